@@ -82,6 +82,17 @@ def train(options: Options) -> None:
     print(f'Try it: llama-edu generate "{os.path.abspath(options.out)}" "some opening words"')
 
 
+def check(options: Options) -> int:
+    """check each stage of your my_llama.py; the exit status is 0 only if all of them pass"""
+    from llama_edu.course.chapter import prefetch
+    from llama_edu.stages import checker
+
+    source = checker.read_source(options.file)
+    verdicts = checker.check_source(source, options.file, real_model=prefetch)
+    print(checker.as_json(verdicts) if options.json else checker.as_text(verdicts))
+    return 0 if all(verdict.status == "passed" for verdict in verdicts) else 1
+
+
 def init(options: Options) -> None:
     """write the notebooks and their images into a folder, keeping any that you have edited"""
     from llama_edu.classroom.materials import hand_out
@@ -125,7 +136,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="llama-edu", description="A course on how Llama works.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Callable[[Options], None]) -> Callable[..., Any]:
+    def command(run: Callable[[Options], int | None]) -> Callable[..., Any]:
         one = commands.add_parser(
             run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
         )
@@ -159,6 +170,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", **count, help="default: 0")
     add("--resume", **switch, help="carry on with the run in FOLDER")
     add("--gradient-checkpointing", **switch, help="less memory, more time")
+    add = command(check)
+    add("file", type=Path)
+    add("--json", **switch, help="print JSON")
     add = command(init)
     add("folder", type=Path)
     add("--restore", metavar="CHAPTER", help="put back this chapter (say 3), keeping your copy too")
@@ -174,7 +188,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows may default to GBK
     try:
         with warnings.catch_warnings(record=True) as notes:  # held back, so an error stays short
-            options.run(options)
+            status = options.run(options)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as in `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -187,4 +201,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     for note in notes:
         print(f"llama-edu: note: {note.message}", file=sys.stderr)
-    return 0
+    return status or 0

@@ -7,6 +7,8 @@ python scripts/rebuild_notebooks.py 03 04    # some of them
 import argparse
 import base64
 import io
+import os
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,13 @@ def chapters(prefixes: list[str]) -> list[Path]:
     return [path for path in paths if path.name.startswith(tuple(prefixes) or "")]
 
 
-def client_for(path: Path) -> NotebookClient:
+def run_afresh(path: Path) -> Any:
+    """As a new learner would, with none of this checkout's own work."""
+    with tempfile.TemporaryDirectory() as work:
+        return _client_for(path).execute(env=os.environ | {"LLAMA_EDU_WORK": work})
+
+
+def _client_for(path: Path) -> NotebookClient:
     return NotebookClient(
         nbformat.read(path, as_version=4),
         timeout=600,
@@ -64,7 +72,7 @@ def main() -> None:
     if prefetch() != COURSE_MODEL:  # any download happens here, and not in a chapter's output
         parser.error("the stored outputs are SmolLM2's: go online, and unset LLAMA_EDU_MODEL")
     for path in paths:
-        started, notebook = time.perf_counter(), client_for(path).execute()
+        started, notebook = time.perf_counter(), run_afresh(path)
         tidy(notebook)
         path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
         print(f"{path.name}: {time.perf_counter() - started:.0f} s")

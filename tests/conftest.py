@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import llama_edu as le
 from llama_edu.checkpoints.sources import COURSE_MODEL
+from llama_edu.cli import main
 from llama_edu.course.chapter import Chapter
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -12,8 +13,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def same_start_everywhere(monkeypatch):
-    """Tests run on the CPU unless they ask for a device."""
+def same_start_everywhere(monkeypatch, tmp_path_factory):
+    """Tests run on the CPU unless they ask for a device, and as a learner who has just begun."""
+    monkeypatch.setenv("LLAMA_EDU_WORK", str(tmp_path_factory.mktemp("work")))
     monkeypatch.setenv("LLAMA_EDU_DEVICE", "cpu")
     torch.manual_seed(0)
 
@@ -34,3 +36,15 @@ def saved(tmp_path):
     """A folder with a small model and its tokenizer."""
     le.save_model(small_model(vocab_size=257), tmp_path / "model", byte_tokenizer())
     return tmp_path / "model"
+
+
+@pytest.fixture
+def cli(capsys):
+    def cli(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return cli

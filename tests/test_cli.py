@@ -4,20 +4,7 @@ import pytest
 from helpers import HF_SMALL, run_python, write_json
 
 import llama_edu as le
-from llama_edu.cli import main
 from llama_edu.training.data import STORIES
-
-
-@pytest.fixture
-def cli(capsys):
-    def cli(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as exit:
-            status = exit.code
-        return status, *capsys.readouterr()
-
-    return cli
 
 
 def test_params_as_json(cli):

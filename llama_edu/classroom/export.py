@@ -83,6 +83,7 @@ def _body(notebook: Any) -> str:
                 picture = f'src="data:image/png;base64,{output.data["image/png"]}"'
                 output.data = {"text/html": f'<img alt="{html.escape(label)}" {picture}>'}
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
+    body = re.sub(r'<p class="own-file">.*?</p>', "", body)  # a reader of the pages has none
     return re.sub(r"FORMULA(\d+)X", lambda match: formulas[int(match[1])], body)
 
 

@@ -1,17 +1,20 @@
-"""What the notebooks import. Public: check, hint and solution. The rest serves the chapters."""
+"""What the notebooks import. docs/api.md lists what is public."""
 
 from llama_edu.course.chapter import start
 from llama_edu.course.damage import Damage
 from llama_edu.course.display import rounded, show_source, table, varies
 from llama_edu.course.exercises.own_llama import own_llama
 from llama_edu.course.exercises.tutor import check, hint, solution, summary
+from llama_edu.course.own_file import check_stage, my_llama
 from llama_edu.course.timing import best_times
 
 __all__ = [
     "Damage",
     "best_times",
     "check",
+    "check_stage",
     "hint",
+    "my_llama",
     "own_llama",
     "rounded",
     "show_source",

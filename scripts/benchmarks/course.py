@@ -11,7 +11,7 @@ import ipywidgets as widgets
 import nbformat
 import psutil
 from rebuild_notebooks import chapters as chapter_paths
-from rebuild_notebooks import client_for
+from rebuild_notebooks import run_afresh
 
 from benchmarks.measuring import MIB, peak_memory, row, seconds
 from llama_edu import course
@@ -23,7 +23,7 @@ def chapters() -> None:
     """Each from a fresh kernel: wall time, and the peak memory of the kernel and its children."""
     for path in chapter_paths([]):
         with peak_memory(of_children=True) as peak:
-            took = seconds(client_for(path).execute)
+            took = seconds(partial(run_afresh, path))
         row(path.stem, f"{took:.0f} s", f"{peak[0] / 1e9:.2f} GB")
 
 

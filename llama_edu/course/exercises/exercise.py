@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from llama_edu.answers.running import Case
+
 F = TypeVar("F", bound=Callable[..., Any])
-Case = tuple[Any, ...]
 
 
 class Draw:
@@ -38,6 +39,10 @@ class Exercise:
     starter: Callable[..., Any] | None = None  # the faulty code of a "find the bug"
     tolerance: float = 1e-4  # relative
     context: Callable[[], AbstractContextManager[Any]] = nullcontext  # entered while grading
+    forbids: Sequence[str] = ()  # ready-made versions of the task; see answers/shortcuts.py
+    # For an answer that is judged by more than its result: drive(answer, *case) gives the value
+    # to compare, and its docstring tells the learner what that value is.
+    drive: Callable[..., Any] | None = None
 
     @property
     def id(self) -> str:

@@ -2,14 +2,19 @@
 
 import inspect
 import math
+from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from llama_edu.course.exercises import comparing, learner_code
-from llama_edu.course.exercises.exercise import Case, Draw, Exercise
+from llama_edu.answers import comparing, learner_code
+from llama_edu.answers.running import Case, Outcome, call, undisturbed
+from llama_edu.answers.shortcuts import Shortcut, forbidding
+from llama_edu.course import figures
+from llama_edu.course.exercises.exercise import Draw, Exercise
 from llama_edu.course.exercises.result import Result
-from llama_edu.course.exercises.running import Outcome, call, undisturbed
+from llama_edu.course.figures.style import CourseFigure
 
 
 def grade(exercise: Exercise, answer: Any) -> Result:
@@ -67,9 +72,14 @@ def _grade_function(exercise: Exercise, answer: Any, cases: list[Case]) -> Resul
         return _wrong(exercise, f"That is a class. Pass something that is called as {wanted}.")
     if not _accepts(answer, cases[0]):
         return _wrong(exercise, f"Your function must take these arguments: {wanted}.")
-    expected = [call(exercise.solution, case).value for case in cases]
+    expected = [_run(exercise, exercise.solution, case).value for case in cases]
     # The learner's own prints show once, for the smallest input.
-    outcomes = [call(answer, case, quiet=index > 0) for index, case in enumerate(cases)]
+    outcomes = []
+    for index, case in enumerate(cases):
+        with forbidding(exercise.forbids):
+            outcomes.append(_run(exercise, answer, case, quiet=index > 0))
+        if isinstance(error := outcomes[-1].error, Shortcut):
+            return _wrong(exercise, learner_code.describe_error(error))
     failed = [i for i, want in enumerate(expected) if not _agrees(exercise, outcomes[i], want)]
     if not failed:
         return Result(True, f"{exercise.id}: passed, on all {len(cases)} inputs.")
@@ -78,6 +88,11 @@ def _grade_function(exercise: Exercise, answer: Any, cases: list[Case]) -> Resul
         return _not_attempted(exercise, "it raises NotImplementedError")
     diagnosis = _known_mistake(exercise, cases, outcomes, first)
     return _explain(exercise, answer, cases[first], outcomes[first], expected[first], diagnosis)
+
+
+def _run(exercise: Exercise, function: Any, case: Case, quiet: bool = True) -> Outcome:
+    driven = partial(exercise.drive, function) if exercise.drive else function
+    return call(driven, case, quiet=quiet)
 
 
 def _accepts(function: Any, case: Case) -> bool:
@@ -93,9 +108,7 @@ def _accepts(function: Any, case: Case) -> bool:
 def _agrees(exercise: Exercise, outcome: Outcome, expected: Any) -> bool:
     if outcome.error is not None or outcome.changed is not None:
         return False
-    if comparing.wrong_form(outcome.value, expected):
-        return False
-    return not comparing.mismatches(outcome.value, expected, exercise.tolerance).any()
+    return comparing.agree(outcome.value, expected, exercise.tolerance)
 
 
 def _known_mistake(
@@ -110,7 +123,7 @@ def _known_mistake(
     in_float32 = [i for i in everywhere if not is_half[i] or i == first]
 
     def behaves_like(mistake: Any, index: int) -> bool:
-        theirs = call(mistake, cases[index])
+        theirs = _run(exercise, mistake, cases[index])
         if theirs.error is not None:
             return outcomes[index].error is not None
         return _agrees(exercise, outcomes[index], theirs.value)
@@ -129,21 +142,36 @@ def _explain(
     given += comparing.describe_input(exercise.parameters, case)
     if got.error is not None:
         return _wrong(exercise, learner_code.describe_error(got.error) + given)
+
+    def line(find_nan: bool = False) -> str:
+        return "" if exercise.drive else learner_code.line_at_fault(answer, case, find_nan=find_nan)
+
     if got.changed is not None:
         text = (
             f"It changed its input `{exercise.parameters[got.changed]}`, which the caller still "
             "needs. `*=`, `x[...] =` and methods that end in `_` work in place: make a new tensor."
         )
-        return _wrong(exercise, text + learner_code.line_at_fault(answer, case))
+        return _wrong(exercise, text + line())
     if form := comparing.wrong_form(got.value, expected):
         text = f"{diagnosis} {form}" if diagnosis else form
-        return _wrong(exercise, text + learner_code.line_at_fault(answer, case) + given)
+        return _wrong(exercise, text + line() + given)
+    if exercise.drive and exercise.drive.__doc__:
+        given += f"\n\n{inspect.getdoc(exercise.drive)}"
     given += "\n\n" + comparing.side_by_side(got.value, expected, exercise.tolerance)
     if comparing.is_not_finite(got.value, expected):
         cause = diagnosis or "Look for 0/0, the root or log of a negative number, or an overflow."
-        line = learner_code.line_at_fault(answer, case, find_nan=True)
-        return _wrong(exercise, f"The result is NaN or infinite. {cause}{line}{given}")
+        return _wrong(exercise, f"The result is NaN or infinite. {cause}{line(True)}{given}")
     text = diagnosis or "The values are off, in a way that matches no mistake I know."
-    return _wrong(
-        exercise, text + given, None if diagnosis else comparing.picture(got.value, expected)
+    return _wrong(exercise, text + given, None if diagnosis else _picture(got.value, expected))
+
+
+def _picture(actual: Any, expected: Any) -> CourseFigure | None:
+    if not isinstance(expected, Tensor) or expected.ndim < 2 or expected.numel() < 4:
+        return None
+    want, got = (t.detach().cpu().double().flatten(0, -2) for t in (expected, actual))
+    return figures.heatmaps(
+        {"expected": want, "yours": got, "yours − expected": (got - want).nan_to_num(0, math.inf)},
+        xlabel="last axis",
+        ylabel="the other axes, flattened" if expected.ndim > 2 else "first axis",
+        unit="value",
     )

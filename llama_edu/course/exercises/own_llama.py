@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from llama_edu import lab
+from llama_edu.answers import comparing, learner_code
+from llama_edu.answers.running import first_changed, fresh, undisturbed
 from llama_edu.course.chapter import Chapter
-from llama_edu.course.exercises import comparing, learner_code
 from llama_edu.course.exercises.result import Result
-from llama_edu.course.exercises.running import first_changed, fresh, undisturbed
 from llama_edu.course.figures.block import error_by_depth
 from llama_edu.inference.text import complete
 from llama_edu.lab.compare import TOLERANCE, relative_error

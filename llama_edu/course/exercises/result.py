@@ -14,6 +14,7 @@ class Result:
     message: str
     attempted: bool = True
     figure: style.CourseFigure | None = None
+    link: str | None = None  # a file beside the notebook, which a click opens
 
     def __bool__(self) -> bool:
         return self.passed
@@ -35,6 +36,8 @@ class Result:
             else:
                 text = re.sub(r"`([^`]+)`", r"<code>\1</code>", paragraph)
                 parts.append(f'<p style="margin: 0.4em 0">{text}</p>')
+        if self.link is not None:
+            parts.append(f'<p class="own-file"><a href="{self.link}">Open {self.link}</a></p>')
         if self.figure is not None:
             png = base64.b64encode(self.figure._repr_png_()).decode("ascii")
             label = html.escape(str(self.figure.get_label()))

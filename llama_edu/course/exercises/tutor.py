@@ -9,20 +9,27 @@ from llama_edu.course.exercises.exercise import EXERCISES, Exercise
 from llama_edu.course.exercises.grading import grade
 from llama_edu.course.exercises.result import Result
 from llama_edu.errors import LlamaEduError, did_you_mean
+from llama_edu.stages.catalogue import STAGES, Stage
 
+# "attention" is an exercise, and "stage attention" a stage of my_llama.py.
+TASKS: dict[str, Exercise | Stage] = {**EXERCISES, **{f"stage {id}": s for id, s in STAGES.items()}}
 _latest: dict[str, Result] = {}
 _hints_asked: Counter[str] = Counter()
 
 
 def check(id: str, answer: Any) -> Result:
     """Judge a function or a number. A bad answer gives a result with a message, never an error."""
-    _latest[id] = result = grade(_find(id), answer)
+    return remember(id, grade(_find(id, EXERCISES, "exercise"), answer))
+
+
+def remember(id: str, result: Result) -> Result:
+    _latest[id] = result
     return result
 
 
 def hint(id: str) -> Prose:
     """A nudge. Each further call says more."""
-    hints = _find(id).hints
+    hints = _find(id, TASKS, "exercise").hints
     _hints_asked[id] += 1
     given = hints[: _hints_asked[id]]
     lines = [f"**Hint {n} of {len(hints)}.** {text}" for n, text in enumerate(given, start=1)]
@@ -34,14 +41,15 @@ def hint(id: str) -> Prose:
 
 def solution(id: str) -> Prose:
     """One right answer, with its reasoning."""
-    exercise = _find(id)
-    value = "" if exercise.cases else f"That is **{round(exercise.solution(), 3):,}**. "
-    return Prose(f"```python\n{exercise.code}\n```\n\n{value}{exercise.reasoning}")
+    task = _find(id, TASKS, "exercise")
+    is_number = isinstance(task, Exercise) and not task.cases
+    value = f"That is **{round(task.solution(), 3):,}**. " if is_number else ""
+    return Prose(f"```python\n{task.code}\n```\n\n{value}{task.reasoning}")
 
 
 def summary(chapter: int) -> Prose:
-    """How the latest check of each of a chapter's exercises went."""
-    results = {id: _latest.get(id) for id, item in EXERCISES.items() if item.chapter == chapter}
+    """How the latest check of each of a chapter's exercises and stages went."""
+    results = {id: _latest.get(id) for id, task in TASKS.items() if task.chapter == chapter}
     if not results:
         raise LlamaEduError(f"Chapter {chapter!r} has no exercises. Pass a chapter's number.")
 
@@ -56,7 +64,11 @@ def summary(chapter: int) -> Prose:
     )
 
 
-def _find(id: str) -> Exercise:
-    if not isinstance(id, str) or id not in EXERCISES:
-        raise LlamaEduError(f"There is no exercise {id!r}.{did_you_mean(id, EXERCISES, cutoff=0)}")
-    return EXERCISES[id]
+def find_stage(id: str) -> Stage:
+    return _find(id, STAGES, "stage")
+
+
+def _find(id: str, among: dict[str, Any], kind: str) -> Any:
+    if not isinstance(id, str) or id not in among:
+        raise LlamaEduError(f"There is no {kind} {id!r}.{did_you_mean(id, among, cutoff=0)}")
+    return among[id]

@@ -14,11 +14,11 @@ from typing import Any
 
 from torch import Tensor
 
-from llama_edu.course.exercises.exercise import Case
-from llama_edu.course.exercises.running import call, first_changed
+from llama_edu.answers.running import Case, Refusal, call, first_changed
+from llama_edu.answers.shortcuts import Shortcut
 
 _NO_WORK = {"RESUME", "NOP", "LOAD_CONST", "RETURN_CONST", "RETURN_VALUE"}
-_PACKAGE = str(Path(__file__).parents[2])
+_PACKAGE = str(Path(__file__).parents[1])
 
 
 def is_blank(answer: object) -> bool:
@@ -59,7 +59,7 @@ def describe_error(error: BaseException) -> str:
         and not {"site-packages", "dist-packages"} & set(Path(frame.filename).parts)
     ]
     line = _quote(own[-1].filename, own[-1].lineno, own[-1].name) if own else ""
-    return f"It raised {said}{line}"
+    return f"{error}{line}" if isinstance(error, Refusal | Shortcut) else f"It raised {said}{line}"
 
 
 def line_at_fault(function: Callable[..., Any], case: Case, *, find_nan: bool = False) -> str:

@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from llama_edu.course import figures
-from llama_edu.course.exercises.exercise import Case
-from llama_edu.course.figures.style import CourseFigure
+from llama_edu.answers.running import Case, Refusal
 
 HALF_TOLERANCE = 4e-3  # four roundings of a float16
 SHOWN_WHOLE = 24  # values; a larger tensor is described by its shape
@@ -29,6 +27,18 @@ def as_number(value: Any) -> float | int | None:
     return int(value) if isinstance(value, Integral) else float(value)
 
 
+def as_ids(value: Any) -> list[int]:
+    """A flat list of whole numbers, from that or from anything as good as one."""
+    if value is None:
+        raise Refusal("It returned None. Is a `return` missing?")
+    items = value.tolist() if isinstance(value, Tensor) else value
+    if isinstance(items, list | tuple):
+        numbers = [as_number(item) for item in items]
+        if all(isinstance(number, int) for number in numbers):
+            return numbers  # type: ignore[return-value]
+    raise Refusal(f"It must return one flat list of ints, and returned {value!r:.200}.")
+
+
 def kind_of(value: Any) -> str:
     """Its type, with an article: "an int", "a tensor of shape [2]"."""
     if isinstance(value, Tensor) and not value.is_nested:
@@ -42,6 +52,9 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
     if actual is None:
         return "It returned None. Is a `return` missing?"
     kind = kind_of(actual)
+    if isinstance(expected, str | list):
+        is_alike = isinstance(actual, type(expected))
+        return None if is_alike else f"It returned the wrong type: {kind}, not {kind_of(expected)}."
     if not isinstance(expected, Tensor):
         number = as_number(actual)
         if number is None:
@@ -65,8 +78,14 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
     return None
 
 
+def agree(actual: Any, expected: Any, tolerance: float) -> bool:
+    return not wrong_form(actual, expected) and not mismatches(actual, expected, tolerance).any()
+
+
 def mismatches(actual: Any, expected: Any, tolerance: float) -> Tensor:
     """True where they differ. NaN equals NaN, so that a known mistake can be recognized by it."""
+    if isinstance(expected, str | list):
+        return torch.tensor(actual != expected)
     if not isinstance(expected, Tensor):
         got, want = as_number(actual), as_number(expected)
         if isinstance(want, int) or got is None or want is None:
@@ -97,6 +116,8 @@ def describe_input(names: Sequence[str], case: Case) -> str:
 
 
 def side_by_side(actual: Any, expected: Any, tolerance: float) -> str:
+    if isinstance(expected, str | list):
+        return f"    expected  {expected!r}\n    yours     {actual!r:.300}"
     if not isinstance(expected, Tensor):
         return f"    expected  {expected}\n    yours     {as_number(actual)}"
     wrong = mismatches(actual, expected, tolerance)
@@ -110,21 +131,12 @@ def side_by_side(actual: Any, expected: Any, tolerance: float) -> str:
     return "\n".join([heading, _labelled("expected  ", expected), _labelled("yours     ", actual)])
 
 
-def picture(actual: Any, expected: Any) -> CourseFigure | None:
-    if not isinstance(expected, Tensor) or expected.ndim < 2 or expected.numel() < 4:
-        return None
-    want, got = (t.detach().cpu().double().flatten(0, -2) for t in (expected, actual))
-    return figures.heatmaps(
-        {"expected": want, "yours": got, "yours − expected": (got - want).nan_to_num(0, math.inf)},
-        xlabel="last axis",
-        ylabel="the other axes, flattened" if expected.ndim > 2 else "first axis",
-        unit="value",
-    )
-
-
 def _labelled(label: str, value: Any) -> str:
-    if not isinstance(value, Tensor):
+    if isinstance(value, list) and value and isinstance(value[0], Tensor):
+        text = "\n".join(["a list of", *(_labelled("", item)[4:] for item in value)])
+    elif not isinstance(value, Tensor):
         text = repr(value)
+        text = text if len(text) < 400 else f"{text[:400]}..."
     elif value.numel() > SHOWN_WHOLE:
         spread = f"from {float(value.min()):.3g} to {float(value.max()):.3g}"
         text = f"a {value.dtype} tensor {list(value.shape)}, with values {spread}"

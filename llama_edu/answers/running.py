@@ -13,14 +13,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from llama_edu.course.exercises.exercise import Case
-
+Case = tuple[Any, ...]
 _SETTINGS: list[tuple[Callable[[], Any], Callable[[Any], Any]]] = [
     (torch.get_num_threads, torch.set_num_threads),
     (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
     (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
     (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
 ]
+
+
+class Refusal(Exception):
+    """What is wrong with an answer, in words for the learner."""
 
 
 @dataclass(frozen=True)
@@ -79,16 +82,28 @@ def call(function: Callable[..., Any], case: Case, *, quiet: bool = True) -> Out
     return Outcome(value, changed=first_changed(case, arguments))
 
 
-def fresh(case: Case) -> Case:
-    return tuple(item.clone() if isinstance(item, Tensor) else copy.copy(item) for item in case)
+def fresh(item: Any) -> Any:
+    """A copy that an answer may spoil."""
+    if isinstance(item, list | tuple):
+        return type(item)(map(fresh, item))
+    if isinstance(item, dict):
+        return {key: fresh(value) for key, value in item.items()}
+    return item.clone() if isinstance(item, Tensor) else copy.copy(item)
 
 
 def first_changed(case: Case, arguments: Case) -> int | None:
-    for index, (before, after) in enumerate(zip(case, arguments, strict=True)):
-        if isinstance(before, Tensor):
-            same_form = (before.dtype, before.shape) == (after.dtype, after.shape)
-            if not same_form or not torch.allclose(before, after, 0, 0, equal_nan=True):
-                return index
-        elif isinstance(before, list | dict) and before != after:
-            return index
-    return None
+    pairs = enumerate(zip(case, arguments, strict=True))
+    return next((index for index, pair in pairs if _changed(*pair)), None)
+
+
+def _changed(before: Any, after: Any) -> bool:
+    if type(before) is not type(after):
+        return True
+    if isinstance(before, Tensor):
+        same_form = (before.dtype, before.shape) == (after.dtype, after.shape)
+        return not same_form or not torch.allclose(before, after, 0, 0, equal_nan=True)
+    if isinstance(before, dict):
+        return _changed(list(before.items()), list(after.items()))
+    if isinstance(before, list | tuple):
+        return len(before) != len(after) or any(map(_changed, before, after))
+    return isinstance(before, int | str) and before != after

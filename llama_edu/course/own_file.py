@@ -1,0 +1,115 @@
+"""The learner's my_llama.py, as the notebooks see it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from IPython.display import display
+from torch import nn
+
+from llama_edu.course.chapter import Chapter, prefetch
+from llama_edu.course.exercises.result import Result
+from llama_edu.course.exercises.tutor import find_stage, remember
+from llama_edu.device import pick_device
+from llama_edu.errors import LlamaEduError
+from llama_edu.stages import checker, versions
+from llama_edu.stages.catalogue import Verdict
+
+FILE = "my_llama.py"
+
+
+def work_folder() -> Path:
+    """Where the learner's own files are: beside the notebook. The tests move it."""
+    return Path(os.environ.get("LLAMA_EDU_WORK") or Path.cwd())
+
+
+def check_stage(id: str) -> Result:
+    """Read my_llama.py afresh, making it first if need be, and judge one of its stages."""
+    stage, path = find_stage(id), work_folder() / FILE
+    try:
+        _make(path)
+        verdicts = checker.check_source(checker.read_source(path), path, [stage.id], prefetch)
+    except LlamaEduError as error:
+        return Result(False, f"Stage {stage.id}: not checked. {error}", attempted=False)
+    return remember(f"stage {stage.id}", _as_result(verdicts))
+
+
+def my_llama(*stages: str, chapter: Chapter | None = None) -> ModuleType | None:
+    """The file as a module, if these stages pass and it can run the chapter's model. Otherwise it
+    says why not, and gives None."""
+    ids, path = [find_stage(id).id for id in stages], work_folder() / FILE
+    try:
+        if chapter is not None:
+            _require_a_plain_llama(chapter, loading="load" in ids)
+        source = checker.read_source(path) if path.exists() else versions.blank()
+        verdicts = checker.check_source(source, path, ids)
+    except LlamaEduError as error:
+        display(Result(False, f"{FILE} is not used here. {error}", attempted=False))
+        return None
+    if unmet := [verdict.id for verdict in verdicts if verdict.status != "passed"]:
+        message = (
+            f"{FILE} is not used yet: stage `{unmet[0]}` is the first that has not passed. "
+            f'`course.check_stage("{unmet[0]}")` says more.'
+        )
+        display(Result(False, message, attempted=False))
+        return None
+    module: Any = versions.as_module(source, path)
+    if pick_device().type != "cpu":
+        module.Llama.forward = _on_its_device(module.Llama.forward)
+        if "generate" in ids:
+            module.generate = _on_its_device(module.generate)
+    return module
+
+
+def _make(path: Path) -> None:
+    try:
+        with suppress(FileExistsError), path.open("x", encoding="utf-8", newline="\n") as file:
+            file.write(versions.blank())
+    except OSError as error:
+        if path.exists() and path.stat().st_size:
+            return
+        with suppress(OSError):
+            path.unlink()  # the empty file that a full disk leaves
+        raise LlamaEduError(
+            f"Can't make {path}: {error.strerror}. Copy the course to a folder that you can write "
+            "to, with `llama-edu init FOLDER`."
+        ) from None
+
+
+def _as_result(verdicts: list[Verdict]) -> Result:
+    """A stage that waits is shown with the one that it waits for."""
+    own = verdicts[-1]
+    to_mend = next((verdict for verdict in verdicts if verdict.id == own.waits_for), own)
+    paragraphs = [
+        f"Stage {v.id}: {'not yet' if v.status == 'failed' else v.status}. {v.message}"
+        for v in dict.fromkeys([own, to_mend])
+    ]
+    if own.status != "passed":
+        nudge = f'`hint("stage {to_mend.id}")`'
+        paragraphs.append(f"Edit {FILE}, save it, and run this again. For a nudge, run {nudge}.")
+    attempted = own.status != "not attempted"
+    return Result(own.status == "passed", "\n\n".join(paragraphs), attempted, link=FILE)
+
+
+def _require_a_plain_llama(chapter: Chapter, loading: bool) -> None:
+    if feature := checker.beyond_the_stages(chapter.model.args):
+        raise LlamaEduError(f"This model has {feature}, which the stages do not cover.")
+    if loading and not checker.is_plain_folder(str(chapter.folder)):
+        raise LlamaEduError("This model's folder is in a layout that the stages do not cover.")
+
+
+def _on_its_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The stages are checked on a CPU. On a GPU, let a plain torch.arange(...) land there too."""
+
+    @wraps(function)
+    def run(model: nn.Module, tokens: Any, *arguments: Any, **named: Any) -> Any:
+        with torch.device(device := next(model.parameters()).device):
+            moved = tokens.to(device) if isinstance(tokens, torch.Tensor) else tokens
+            return function(model, moved, *arguments, **named)
+
+    return run

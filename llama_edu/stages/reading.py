@@ -1,0 +1,134 @@
+"""What can be said of a learner's file without running it."""
+
+import ast
+import difflib
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from llama_edu.stages.catalogue import STAGES, Stage, Verdict
+
+ALLOWED_IMPORTS = {"torch", "safetensors", *sys.stdlib_module_names}
+_FINISHED_LLAMAS = ("llama_edu", "transformers")
+_DEFINITIONS = ast.ClassDef | ast.FunctionDef
+
+
+def quote(source: str, number: int) -> str:
+    """A line, as an indented paragraph to append to a message."""
+    text = "".join(source.split("\n")[number - 1 : number]).strip()
+    return f"\n\n    line {number}:  {text[:200]}"
+
+
+def first_look(source: str) -> dict[str, Verdict]:
+    """The verdicts of the stages that are not worth running."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "my_llama.py", "exec")  # it finds more than parsing alone does
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        problem = f"Python can't read the file: {getattr(error, 'msg', error)}."
+        problem += quote(source, getattr(error, "lineno", None) or 1)
+        return {id: Verdict(id, "failed", problem) for id in STAGES}
+    for name, line in _imports(tree):
+        if name not in ALLOWED_IMPORTS:
+            problem = (
+                f"The file imports `{name}`. This Llama is all your own: it may import only torch, "
+                f"safetensors and the standard library.{quote(source, line)}"
+            )
+            return {id: Verdict(id, "failed", problem) for id in STAGES}
+    verdicts = (_unwritten(stage, tree, source) for stage in STAGES.values())
+    return {verdict.id: verdict for verdict in verdicts if verdict}
+
+
+def line_of(source: str, owner: str, attribute: str = "") -> int:
+    """Where class `owner` sets self.`attribute`; failing that, where `owner` begins."""
+    definition = _find(ast.parse(source).body, owner)
+    if definition is None:
+        return 1
+    for node in ast.walk(definition):
+        is_named = isinstance(node, ast.Attribute) and node.attr == attribute
+        if is_named and isinstance(getattr(node, "ctx", None), ast.Store):
+            return node.lineno  # type: ignore[attr-defined]
+        if isinstance(node, ast.Constant) and node.value == attribute:  # as in register_buffer
+            return node.lineno
+    return definition.lineno
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[str, int]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name.split(".")[0], node.lineno) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield "." * node.level + (node.module or "").split(".")[0], node.lineno
+        elif isinstance(node, ast.Call) and node.args and "import" in ast.unparse(node.func):
+            name = str(getattr(node.args[0], "value", "")).split(".")[0]  # import_module("...")
+            if name in _FINISHED_LLAMAS:
+                yield name, node.lineno
+
+
+def _unwritten(stage: Stage, tree: ast.Module, source: str) -> Verdict | None:
+    name, definition = stage.defines, _find(tree.body, stage.defines)
+    if definition is None:
+        is_bound = any(
+            name in (getattr(node, "name", None), getattr(node, "asname", None))
+            or (isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store))
+            for node in ast.walk(tree)
+        )
+        return None if is_bound else _missing(stage, tree, source)
+    if stage.id == "cache":
+        forward = _find(definition.body, "forward")
+        if not isinstance(forward, ast.FunctionDef) or _takes_more_than_tokens(forward.args):
+            return None
+        todo = f"Give `Llama.forward`, at line {forward.lineno}, the arguments `start` and `cache`."
+        return Verdict(stage.id, "not attempted", todo)
+    if _is_blank(definition):
+        return Verdict(stage.id, "not attempted", f"Fill in `{name}`, at line {definition.lineno}.")
+    return None
+
+
+def _missing(stage: Stage, tree: ast.Module, source: str) -> Verdict:
+    name = stage.defines
+    absent = f"The file has no {'class' if name[0].isupper() else 'function'} `{name}`."
+    taken = {other.defines for other in STAGES.values()}
+    others = {
+        node.name.lower(): node
+        for node in tree.body
+        if isinstance(node, ast.ClassDef if name[0].isupper() else ast.FunctionDef)
+        and node.name not in taken
+    }
+    if stage.id != "cache":  # which only changes a class, and waits for the stage that makes it
+        for close in difflib.get_close_matches(name.lower(), others, n=1, cutoff=0.8):
+            advice = f" If `{others[close].name}` is meant to be it, rename that."
+            return Verdict(
+                stage.id, "failed", absent + advice + quote(source, others[close].lineno)
+            )
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) == name:
+                use = f" It is needed here:{quote(source, node.lineno)}"
+                return Verdict(stage.id, "failed", absent + use)
+    listed = ", ".join(f"`{node.name}` (line {node.lineno})" for node in others.values())
+    advice = f"Add it, or rename one of {listed}." if listed else "Add it."
+    return Verdict(stage.id, "not attempted", f"{absent} {advice}")
+
+
+def _find(body: list[ast.stmt], name: str) -> ast.ClassDef | ast.FunctionDef | None:
+    """The last definition, which is the one that Python keeps."""
+    found = [node for node in body if isinstance(node, _DEFINITIONS) and node.name == name]
+    return found[-1] if found else None
+
+
+def _takes_more_than_tokens(arguments: ast.arguments) -> bool:
+    named = arguments.posonlyargs + arguments.args + arguments.kwonlyargs
+    return len(named) > 2 or bool(arguments.vararg or arguments.kwarg)
+
+
+def _is_blank(node: Any) -> bool:
+    if isinstance(node, ast.ClassDef) and any("Module" not in ast.unparse(b) for b in node.bases):
+        return False  # its work may all be inherited
+    if isinstance(node, _DEFINITIONS):
+        return all(map(_is_blank, node.body))
+    if isinstance(node, ast.Raise):
+        return "NotImplementedError" in ast.unparse(node)
+    is_lone_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_lone_constant or isinstance(node, ast.Pass)
