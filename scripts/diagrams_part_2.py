@@ -145,10 +145,10 @@ def memory_and_arithmetic() -> Drawing:
     return d
 
 
-DIAGRAMS = [
-    prefill_and_decode,
-    from_files_to_model,
-    training_step,
-    split_block,
-    memory_and_arithmetic,
+DIAGRAMS = [  # with their chapters
+    (8, prefill_and_decode),
+    (9, from_files_to_model),
+    (10, training_step),
+    (11, split_block),
+    (12, memory_and_arithmetic),
 ]

@@ -15,6 +15,7 @@ from llama_edu.device import pick_device
 from llama_edu.training.ablations import ARGS, TRIALS
 
 SEEDS = [0, 1, 2]
+GENTLER_RATE = 2e-3
 STRETCH = 4  # times the training length
 BIN = 16  # positions averaged together
 SCALINGS = {
@@ -32,6 +33,17 @@ def past_the_training_length(model: le.LlamaTransformer, corpus: training.Corpus
         losses = training.loss_by_position(stretched, corpus, STRETCH * ARGS.max_seq_len)
         curves[name] = [round(loss, 4) for loss in losses.view(-1, BIN).mean(dim=1).tolist()]
     return curves
+
+
+def gentler_post_norm(corpus: training.Corpus) -> dict[str, Any]:
+    """Does post-norm fail because of the learning rate?"""
+    curves = []
+    for seed in SEEDS:
+        model = training.build(seed=seed, **training.VARIANTS["post-norm"])
+        recipe = replace(training.LESSON, seed=seed, learning_rate=GENTLER_RATE)
+        losses = training.Trainer(model, corpus, recipe).run().held_out.values()
+        curves.append([round(loss, 4) for loss in losses])
+    return {"learning_rate": GENTLER_RATE, "held_out": curves}
 
 
 def main() -> None:
@@ -60,6 +72,7 @@ def main() -> None:
         "variants": variants,
         "positions": list(range(BIN // 2, STRETCH * ARGS.max_seq_len, BIN)),
         "long_text": {name: [run[name] for run in long_text] for name in SCALINGS},
+        "gentler_post_norm": gentler_post_norm(corpus),
     }
     TRIALS.write_text(json.dumps(trials, indent=1) + "\n", encoding="utf-8", newline="\n")
 

@@ -1,8 +1,12 @@
 """Two more right answers for each function exercise, written unlike its solution and each other."""
 
 import cmath
+import io
 import itertools
+import json
 import math
+import random
+import struct
 from functools import reduce
 
 import torch
@@ -33,8 +37,129 @@ def rope_by_loops(x, positions, theta):
 
 
 def rope_by_table(x, positions, theta):
-    table = le.precompute_freqs_cis(x.shape[-1], int(positions.max()) + 1, theta)
-    return le.apply_rotary_emb(x, x, table[positions])[0]
+    table = le.precompute_freqs_cis(x.shape[-1], int(positions.max()) + 1, theta)[positions, None]
+    return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * table).flatten(-2)
+
+
+def halves_by_reordering(x, positions, theta):
+    order = torch.arange(x.shape[-1]).view(2, -1).T.flatten()
+    return rope_by_loops(x[..., order], positions, theta)[..., order.argsort()]
+
+
+def halves_as_complex(x, positions, theta):
+    table = le.precompute_freqs_cis(x.shape[-1], int(positions.max()) + 1, theta)[positions, None]
+    turned = torch.complex(*x.chunk(2, -1)) * table
+    return torch.cat([turned.real, turned.imag], -1)
+
+
+def llama3_by_wavelength(freq, factor, length):
+    wavelength = math.tau / freq
+    if not length / 4 < wavelength < length:
+        return freq if wavelength <= length / 4 else freq / factor
+    return freq / factor + (length / wavelength - 1) / 3 * (freq - freq / factor)
+
+
+def greedy_by_recursion(model, ids, count):
+    if count == 0:
+        return []
+    best = model(torch.tensor(ids)[None]).argmax(-1)[0, -1].item()
+    return [best, *greedy_by_recursion(model, [*ids, best], count - 1)]
+
+
+def greedy_on_tensors(model, ids, count):
+    text = torch.tensor([ids])
+    while text.shape[1] < len(ids) + count:
+        text = torch.cat([text, model(text)[:, -1:].argmax(-1)], 1)
+    return text[0, len(ids) :]
+
+
+def remember_as_pieces(cache, layer, new):
+    cache[layer] = torch.cat([cache.get(layer, new[:, :0]), new], 1)
+    return cache[layer].clone()
+
+
+def remember_by_trying(cache, layer, new):
+    try:
+        cache[layer] = torch.hstack([cache[layer], new])
+    except KeyError:
+        cache[layer] = new
+    return cache[layer]
+
+
+def cut_to(logits, k):
+    return logits.masked_fill(logits < logits.sort(-1).values[:, [-k]], -math.inf)
+
+
+def block_by_runs(logits, ids, n):
+    runs = {tuple(ids[i : i + n]) for i in range(len(ids))}
+    banned = [len(ids) >= n and (*ids[1 - n :], token) in runs for token in range(len(logits))]
+    return torch.where(torch.tensor(banned), -math.inf, logits)
+
+
+def block_by_unfolding(logits, ids, n):
+    if len(ids) < n:
+        return logits
+    runs = torch.tensor(ids).unfold(0, n, 1)
+    return logits.index_fill(0, runs[(runs[:, :-1] == runs[-1, 1:]).all(1), -1], -math.inf)
+
+
+def read_by_viewing(data, name):
+    (n,) = struct.unpack_from("<Q", data)
+    entry = json.loads(data[8:][:n].decode())[name]
+    raw = torch.tensor(list(data[n + 8 :][slice(*entry["data_offsets"])]), dtype=torch.uint8)
+    return raw.view(torch.float32 if "32" in entry["dtype"] else torch.bfloat16).view(
+        entry["shape"]
+    )
+
+
+def read_as_a_file(data, name):
+    file = io.BytesIO(data)
+    entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+    file.seek(entry["data_offsets"][0], 1)
+    dtype = torch.bfloat16 if entry["dtype"] == "BF16" else torch.float32
+    flat = torch.frombuffer(bytearray(file.read()), dtype=dtype, count=math.prod(entry["shape"]))
+    return flat.reshape(entry["shape"])
+
+
+def name_by_parts(name):
+    words = dict(embed_tokens="embedding", lm_head="head", self_attn="attention", mlp="ffn")  # noqa: C408
+    words |= {"input_layernorm": "attention_norm", "post_attention_layernorm": "ffn_norm"}
+    words |= {f"{part}_proj": part for part in ("gate", "up", "down")}
+    return ".".join(words.get(part, part) for part in name.split(".") if part != "model")
+
+
+def name_by_search(name):
+    from llama_edu.checkpoints import names
+
+    inside = [f"layers.{n}.{row[0]}" for n in range(40) for row in names.INSIDE_A_BLOCK]
+    ours = (f"{part}.weight" for part in ["embedding", "norm", "head", *inside])
+    return next(one for one in ours if names.stored_name(one, "hf") == name)
+
+
+def train_on_whole_windows(model, optimizer, batches, rates):
+    for step, windows in enumerate(batches):
+        for group in optimizer.param_groups:
+            group["lr"] = rates[step]
+        F.cross_entropy(model(windows)[:, :-1].mT, windows[:, 1:]).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), max_norm=1)
+        optimizer.step()
+        model.zero_grad()
+
+
+def train_by_hand(model, optimizer, batches, rates):
+    (weight,) = model.parameters()
+    for windows, rate in zip(batches, rates, strict=True):
+        loss = -model(windows[:, :-1]).log_softmax(-1).gather(-1, windows[:, 1:, None]).mean()
+        (gradient,) = torch.autograd.grad(loss, weight)
+        weight.grad, optimizer.param_groups[0]["lr"] = gradient / max(1, gradient.norm()), rate
+        optimizer.step()
+
+
+def total_by_shapes(a):
+    q, kv = a.n_heads * a.head_dim, a.n_kv_heads * a.head_dim
+    block = [(w, a.dim + a.qkv_bias) for w in (q, kv, kv)] + [(a.dim, q + 3 * a.ffn_dim + 2)]
+    rest = [(a.vocab_size, a.dim)] * (2 - a.tie_embeddings) + [(a.dim,)]
+    return sum(map(math.prod, block * a.n_layers + rest))
 
 
 def attention_by_head(q, k, v, mask):
@@ -46,9 +171,10 @@ def attention_by_head(q, k, v, mask):
     return torch.stack(heads, dim=2)
 
 
-def attention_fused(q, k, v, mask):
-    q, k, v = (t.transpose(1, 2) for t in (q, k, v))
-    return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True).transpose(1, 2)
+def attention_on_earlier_parts(q, k, v, mask):
+    k, v = (le.repeat_kv(t, q.shape[2] // k.shape[2]) for t in (k, v))
+    scores = torch.einsum("bqhd,bkhd->bhqk", q, k) * q.shape[3] ** -0.5 + mask.log()
+    return torch.einsum("bhqk,bkhd->bqhd", F.softmax(scores, -1), v)
 
 
 def block_by_loop(x, *parts):
@@ -134,8 +260,8 @@ RIGHT = {
         lambda n, c: torch.ones(n, c + n).tril(c).bool(),
         lambda n, c: torch.tensor([[j <= c + i for j in range(c + n)] for i in range(n)]),
     ],
-    "attention": [attention_by_head, attention_fused],
-    "silu": [lambda x: x * (1 + torch.tanh(x / 2)) / 2, F.silu],
+    "attention": [attention_by_head, attention_on_earlier_parts],
+    "silu": [lambda x: x * (1 + (-x).exp()) ** -1, lambda x: x - x / (1 + torch.e**x)],
     "ffn_width": [
         lambda d, m, k: math.ceil(int(k * (8 * d // 3)) / m) * m,
         lambda d, m, k: next(w for w in itertools.count(int(k * (8 * d // 3))) if w % m == 0),
@@ -170,8 +296,11 @@ RIGHT = {
         lambda dim, h, kv, d: sum(torch.empty(dim, n * d).numel() for n in (h, kv, kv, h)),
     ],
     "total_parameters": [
-        lambda args: le.count_parameters(args).total,
-        lambda args: sum(p.numel() for p in le.LlamaTransformer(args).parameters()),
+        total_by_shapes,
+        lambda a: (
+            a.dim * (1 + a.vocab_size * (1 if a.tie_embeddings else 2))
+            + a.n_layers * sum(p.numel() for p in le.TransformerBlock(a).parameters())
+        ),
     ],
     "max_context": [
         lambda m, p, n, kv, d, b: max(0, math.floor((m / 2 - p) / (2 * n * kv * d * b))),
@@ -247,4 +376,134 @@ RIGHT = {
         ),
     ],
     "merge_tiles": [merge_by_logs, merge_by_softmax],
+    "cosine": [
+        lambda r, v: F.normalize(r, dim=1) @ F.normalize(v, dim=0),
+        lambda r, v: torch.stack([(a * v).sum() / (a.dot(a) * v.dot(v)).sqrt() for a in r]),
+    ],
+    "greedy": [greedy_by_recursion, greedy_on_tensors],
+    "root_mean_square": [
+        lambda x: x.norm(dim=-1)[..., None] / x.shape[-1] ** 0.5,
+        lambda x: (x[..., None, :] @ x[..., None] / x.size(-1))[..., 0] ** 0.5,
+    ],
+    "plain_rms_norm": [
+        lambda x, w, eps: w * x * (x.pow(2).mean(-1, True) + eps).rsqrt(),
+        lambda x, w, eps: x * w / (x.norm(dim=-1, keepdim=True) ** 2 / len(w) + eps) ** 0.5,
+    ],
+    "turn": [
+        lambda p, a: torch.view_as_real(torch.view_as_complex(p) * (1j * a).exp()),
+        lambda p, a: p * a.cos()[:, None] + p.flip(1) * torch.tensor([-1, 1]) * a.sin()[:, None],
+    ],
+    "llama3_frequencies": [
+        lambda f, k, n: torch.tensor([llama3_by_wavelength(one, k, n) for one in f.tolist()]),
+        lambda f, k, n: f * (1 / k + (1 - 1 / k) * ((f * n / math.tau).clip(1, 4) - 1) / 3),
+    ],
+    "apply_rope_halves": [halves_by_reordering, halves_as_complex],
+    "one_query": [
+        lambda q, k, v: (F.softmax((k * q).sum(1), 0)[:, None] * v).sum(0),
+        lambda q, k, v: v.T @ (k @ q).exp() / (k @ q).exp().sum(),
+    ],
+    "one_head": [
+        lambda q, k, v: torch.stack(
+            [(k[: t + 1] @ a / len(a) ** 0.5).softmax(0) @ v[: t + 1] for t, a in enumerate(q)]
+        ),
+        lambda q, k, v: F.normalize((q @ k.T * q.shape[1] ** -0.5).exp().tril(), p=1) @ v,
+    ],
+    "to_heads": [
+        lambda x, d: torch.stack(x.split(d, -1), 1),
+        lambda x, d: x.unflatten(2, (-1, d)).permute(0, 2, 1, 3),
+    ],
+    "from_heads": [lambda x: torch.cat(x.unbind(1), -1), lambda x: x.movedim(1, 2).flatten(2)],
+    "pool_heads": [
+        lambda w, kv, d: torch.cat([torch.stack(g.split(d)).mean(0) for g in w.chunk(kv)]),
+        lambda w, kv, d: w.T.unflatten(1, (kv, -1, d)).mean(2).flatten(1).T,
+    ],
+    "classic_ffn": [
+        lambda x, u, d: F.linear(F.linear(x, u).clamp(min=0), d),
+        lambda x, u, d: (d @ torch.relu(u @ x[..., None]))[..., 0],
+    ],
+    "post_norm_block": [
+        lambda x, n1, a, n2, f: reduce(lambda h, p: p[0](p[1](h) + h), [(n1, a), (n2, f)], x),
+        lambda x, n1, a, n2, f: n2(f(n1(a(x) + x)) + n1(a(x) + x)),
+    ],
+    "logit_shares": [
+        lambda w, g, r, eps: w @ (g * r) * (w.sum(0).norm() ** 2 / len(g) + eps).rsqrt(),
+        lambda w, g, r, eps: (
+            w @ (g * r) / (sum(w) @ (g * r)) * (F.rms_norm(sum(w), g.shape, g, eps) @ r)
+        ),
+    ],
+    "forward_flops": [
+        lambda w, n, d, seq: 2 * seq * (w + 2 * n * d * seq),
+        lambda w, n, d, seq: sum(2 * w + n * seq * (2 * d + 2 * d) for _ in range(seq)),
+    ],
+    "remember": [remember_as_pieces, remember_by_trying],
+    "sample": [
+        lambda x, t, k: torch.distributions.Categorical(logits=cut_to(x, k) / t).sample(),
+        lambda x, t, k: (cut_to(x, k) / t - (-torch.rand_like(x).log()).log()).argmax(-1),
+    ],
+    "block_repeats": [block_by_runs, block_by_unfolding],
+    "read_tensor": [read_by_viewing, read_as_a_file],
+    "our_name": [name_by_parts, name_by_search],
+    "join_shards": [
+        lambda p, shape: p[0] if p[0].shape == shape else torch.cat(p, int(len(p[0]) == shape[0])),
+        lambda p, s: (
+            p[-1] if len(s) < 2 else (torch.vstack if s[0] > len(p[0]) else torch.hstack)(p)
+        ),
+    ],
+    "keys_from_fused": [
+        lambda w, n, kv: torch.cat([g.chunk(n // kv + 2)[n // kv] for g in w.chunk(kv)]),
+        lambda w, n, kv: torch.cat(w.chunk(n + 2 * kv)[n // kv :: n // kv + 2]),
+    ],
+    "random_windows": [
+        lambda t, b, n: t.unfold(0, n + 1, 1)[torch.randint(0, len(t) - n, [b])],
+        lambda t, b, n: torch.stack(
+            [t[s : s + n + 1] for s in random.choices(range(len(t) - n), k=b)]
+        ),
+    ],
+    "learning_rate": [
+        lambda s, n, w, p: (
+            p * (0.55 + 0.45 * math.cos(math.pi * (s - w) / (n - w - 1)) if s >= w else (s + 1) / w)
+        ),
+        lambda s, n, w, p: (
+            p
+            * torch.cat(
+                [
+                    torch.arange(1, w + 1) / w,
+                    0.1 + 0.9 * torch.linspace(0, math.pi / 2, n - w).cos() ** 2,
+                ]
+            )[s]
+        ),
+    ],
+    "train": [train_on_whole_windows, train_by_hand],
+    "ffn_share": [
+        lambda x, g, u, d, r, n: (
+            (F.silu(x @ g.T) * (x @ u.T) * (torch.arange(len(g)) * n // len(g) == r)) @ d.T
+        ),
+        lambda x, g, u, d, r, n: F.linear(
+            F.silu(F.linear(x, g.chunk(n)[r])) * F.linear(x, u.chunk(n)[r]), d.T.chunk(n)[r].T
+        ),
+    ],
+    "column_backward": [
+        lambda g, w: torch.cat(g, -1) @ torch.cat(w),
+        lambda g, w: sum(map(torch.matmul, g, w)),
+    ],
+    "kv_heads_needed": [
+        lambda n, kv, r, w: torch.arange(kv).repeat_interleave(n // kv).chunk(w)[r].unique(),
+        lambda n, kv, r, w: list(range(r * kv // w, math.ceil((r + 1) * kv / w))),
+    ],
+    "best_speed": [
+        lambda n, size, flops, bandwidth, peak: min(n * bandwidth / size, peak / flops),
+        lambda n, size, flops, bandwidth, peak: 1 / max(size / bandwidth / n, flops / peak),
+    ],
+    "absorb": [
+        lambda m, t, s: (
+            (torch.cat([(m + t.log())[None], s]).double().logsumexp(0) - max(m, s.max()))
+            .exp()
+            .float()
+        ),
+        lambda m, t, s: sum((a - max(m, *s)).exp() for a in s) + t / (max(m, *s) - m).exp(),
+    ],
+    "pack": [
+        lambda w, rows: torch.cat([panel.T.reshape(-1) for panel in w.split(rows)]),
+        lambda w, rows: w.T.unflatten(1, (-1, rows)).permute(1, 0, 2).reshape(-1),
+    ],
 }

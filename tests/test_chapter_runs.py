@@ -1,6 +1,7 @@
 """Whole chapters in real kernels, in the situations that the strict nbval run does not cover."""
 
 import ast
+import shutil
 import socket
 
 import nbformat
@@ -20,6 +21,7 @@ from nbclient import NotebookClient
 import llama_edu as le
 from llama_edu import course
 from llama_edu.course.exercises.exercise import EXERCISES
+from llama_edu.course.own_file import work_folder
 
 each_chapter = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
 START = "from llama_edu import course; print(course.start().source)"
@@ -50,10 +52,11 @@ def solved(source):
 @pytest.mark.thorough
 @each_chapter
 def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
-    """Each chapter says that it fell back, runs to its end, and passes every exercise. Every cell
-    runs twice, and the model must be as it was afterwards."""
+    """Each chapter says that it fell back, runs to its end, and passes every exercise and stage.
+    Every cell runs twice, and the model must be as it was afterwards."""
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    shutil.copy(ROOT / "tests/right_files/complex_and_einsum.py", work_folder() / "my_llama.py")
     notebook = read_notebook(path)
     sources = [
         solved(cell.source) if "exercise" in cell.metadata.get("tags", []) else cell.source
@@ -69,9 +72,9 @@ def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
     notebook.cells = [nbformat.v4.new_code_cell(source) for source in [*twice, unbroken]]
     cells = execute(notebook)
     assert "runs on the small bundled model" in printed(cells[2]).splitlines()[0]
-    verdicts = [printed(c) for c in cells if "check(" in c.source or "own_llama(" in c.source]
-    assert len(verdicts) >= 6 and all(verdict.startswith("✓") for verdict in verdicts), verdicts
-    assert "○" not in printed(cells[-2]) and "✓ passed" in printed(cells[-2])
+    verdicts = [printed(c) for c in cells if "check(" in c.source or "check_stage(" in c.source]
+    assert len(verdicts) >= 12 and all(verdict.startswith("✓") for verdict in verdicts), verdicts
+    assert not any("○" in printed(cell) for cell in cells) and "✓ passed" in printed(cells[-2])
 
 
 @pytest.mark.thorough

@@ -16,7 +16,7 @@ from llama_edu.course.chapter import Chapter
 def test_init_never_overwrites_and_restore_keeps_each_edit(tmp_path):
     hand_out(tmp_path)
     third, fourth = (tmp_path / "notebooks" / path.name for path in NOTEBOOKS[2:4])
-    assert len(list((tmp_path / "images").iterdir())) == len(NOTEBOOKS)
+    assert len(list((tmp_path / "images").iterdir())) == len(list(ROOT.glob("images/*.svg")))
     fourth.write_bytes(b"mine too")
     for edit in (b"first edit", b"second edit"):
         third.write_bytes(edit)

@@ -1,30 +1,23 @@
 """Every exercise: right answers pass, and wrong ones fail, catalogued or not."""
 
-import ast
-import copy
 import inspect
+import sys
+from functools import partial
 
 import pytest
+import safetensors.torch
 import torch
 from helpers import NOTEBOOKS
+from mutations import mutants
 from right_answers import RIGHT
+from torch.nn import functional as F
 
+import llama_edu as le
 from llama_edu.course import check, hint, solution
 from llama_edu.course.exercises.exercise import EXERCISES
 
 FUNCTIONS = [id for id, exercise in EXERCISES.items() if exercise.cases]
 NUMBERS = [id for id in EXERCISES if id not in FUNCTIONS]
-OTHER_OPERATOR = {
-    ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult, ast.Pow: ast.Mult,
-    ast.FloorDiv: ast.Mult, ast.MatMult: ast.Mult, ast.BitAnd: ast.BitOr,
-}  # fmt: skip
-OTHER_COMPARISON = {
-    ast.LtE: ast.Lt,
-    ast.Lt: ast.LtE,
-    ast.GtE: ast.Gt,
-    ast.Gt: ast.GtE,
-    ast.Is: ast.IsNot,
-}
 
 
 def run_code(code, id):
@@ -33,28 +26,11 @@ def run_code(code, id):
     return namespace[id]
 
 
-def mutants(code):
-    """The code with one operator, comparison, sign or number changed."""
-    tree = ast.parse(code)
-    for index in range(len(list(ast.walk(tree)))):
-        mutant = copy.deepcopy(tree)
-        node = list(ast.walk(mutant))[index]
-        if isinstance(node, ast.BinOp | ast.AugAssign) and type(node.op) in OTHER_OPERATOR:
-            node.op = OTHER_OPERATOR[type(node.op)]()
-        elif isinstance(node, ast.Compare) and type(node.ops[0]) in OTHER_COMPARISON:
-            node.ops[0] = OTHER_COMPARISON[type(node.ops[0])]()
-        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Invert):
-            node.op = ast.UAdd()
-        elif isinstance(node, ast.Constant) and type(node.value) in (int, float):
-            node.value += 1
-        else:
-            continue
-        yield ast.unparse(mutant)
-
-
 # Changes that leave the function the same, as (exercise, a part of the changed code).
 STILL_RIGHT = [
-    ("next_token", "argmax(dim=+1)"),  # of two axes, 1 is the last
+    *((id, "dim=+1") for id in ("next_token", "cosine", "turn", "one_head", "sample")),  # two axes
+    ("sample", "gather(+1"),
+    ("block_repeats", "range(n - 2"),  # the extra slice is empty
     ("perplexity", "log_softmax(dim=+1)"),
     ("max_context", "(2 + 2)"),
 ]
@@ -63,7 +39,7 @@ STILL_RIGHT = [
 def test_every_chapter_has_enough():
     for number in range(1, len(NOTEBOOKS) + 1):
         count = sum(exercise.chapter == number for exercise in EXERCISES.values())
-        assert count >= (4 if number <= 7 else 3)
+        assert count >= 6
 
 
 @pytest.mark.parametrize(
@@ -152,3 +128,39 @@ def test_numbers_of_any_kind_and_only_the_right_one(id):
     assert check(id, float(right)).passed and check(id, torch.tensor(right)).passed
     for wrong in (0, -right, right * 1.01, 10**400, str(right), [right], True, float("nan"), max):
         assert not check(id, wrong).passed
+
+
+def through_an_alias(x):
+    from torch.special import softmax as innocent
+
+    return innocent(x, -1)
+
+
+@pytest.mark.parametrize(
+    ("id", "answer", "name"),
+    [
+        ("softmax", lambda x: torch.softmax(x, -1), "softmax"),
+        ("softmax", partial(torch.softmax, dim=-1), "softmax"),
+        ("softmax", torch.nn.Softmax(dim=-1), "softmax"),
+        ("softmax", lambda x: x.log_softmax(-1).exp(), "log_softmax"),
+        ("softmax", through_an_alias, "softmax"),
+        ("rms_norm", lambda x, w, eps: F.rms_norm(x, w.shape, w, eps), "rms_norm"),
+        ("plain_rms_norm", lambda x, w, eps: le.RMSNorm(len(w), eps)(x) * w, "RMSNorm"),
+        ("repeat_kv", le.repeat_kv, "repeat_kv"),
+        ("repeat_kv", lambda x, n: le.repeat_kv(x, n), "repeat_kv"),
+        ("attention", lambda q, k, v, m: le.model.attention.Attend()(q, k, v, m), "Attend"),
+        ("one_head", partial(F.scaled_dot_product_attention, is_causal=True), "scaled_dot"),
+        ("silu", F.silu, "silu"),
+        ("silu", lambda x: x * x.sigmoid(), "sigmoid"),
+        ("cosine", lambda rows, v: F.cosine_similarity(rows, v[None]), "cosine_similarity"),
+        ("total_parameters", lambda args: le.count_parameters(args).total, "count_parameters"),
+        ("read_tensor", lambda data, name: safetensors.torch.load(data)[name], "load"),
+    ],
+)
+def test_a_ready_made_version_does_not_pass_and_is_told_why(id, answer, name):
+    result = check(id, answer)
+    assert not result.passed and f"own `{name}" in result.message and sys.getprofile() is None
+
+
+def test_a_learners_function_may_have_a_forbidden_name():
+    assert check("repeat_kv", run_code(EXERCISES["repeat_kv"].code, "repeat_kv")).passed

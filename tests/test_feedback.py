@@ -136,10 +136,12 @@ def test_the_summary_follows_the_latest_checks():
         ("rms_by_hand", 9),
         ("layer_norm", ...),
         ("fold_gain", ...),
+        ("plain_rms_norm", ...),
+        ("root_mean_square", ...),
     ]:
         check(id, answer)
     text = repr(course.summary(2))
-    assert "1 of 4 passed" in text and "`rms_norm` | ✓" in text and "`rms_by_hand` | ✗" in text
+    assert "1 of 7 passed" in text and "`rms_norm` | ✓" in text and "`rms_by_hand` | ✗" in text
 
 
 def test_right_parts_write_the_real_models_text(smollm2):

@@ -4,6 +4,7 @@ import ast
 import base64
 import io
 import re
+import symtable
 import sys
 from urllib.parse import unquote
 
@@ -14,6 +15,7 @@ from helpers import NOTEBOOKS, ROOT, read_notebook
 from PIL import Image
 
 from llama_edu.course.exercises.exercise import EXERCISES
+from llama_edu.stages.catalogue import STAGES
 
 each_chapter = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), ROOT / "llama_edu/bundled/README.md"]
@@ -95,3 +97,29 @@ def test_the_first_cell_says_how_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "llama_edu", None)
     with pytest.raises(SystemExit, match=r"start\.py.*pip install"):
         exec(source, {})
+
+
+@each_chapter
+def test_practice_runs_through_the_chapter_and_can_be_skipped(path):
+    cells = code_cells(path)
+    places = [n for n, cell in enumerate(cells) if "exercise" in cell.metadata.get("tags", [])]
+    assert places[0] < 0.35 * len(cells) and places[-1] - places[0] > 0.4 * len(cells)
+    ids = {id for id, exercise in EXERCISES.items() if exercise.chapter == int(path.name[:2])}
+    for cell in (cell for n, cell in enumerate(cells) if n not in places):
+        table = symtable.symtable(cell.source, "cell", "exec")
+        assert not ids & set(global_names(table)), cell.source
+
+
+def global_names(table):
+    yield from (symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
+    for child in table.get_children():
+        yield from global_names(child)
+
+
+def test_each_stage_is_checked_in_its_chapter_after_the_exercises():
+    found = {}
+    for number, path in enumerate(NOTEBOOKS, start=1):
+        source = "\n".join(cell.source for cell in code_cells(path))
+        after_the_exercises = source.rpartition('\ncheck("')[2]
+        found |= dict.fromkeys(re.findall(r'check_stage\("(\w+)"', after_the_exercises), number)
+    assert found == {id: stage.chapter for id, stage in STAGES.items()}

@@ -21,7 +21,7 @@ OTHER = RIGHT_FILES[0].read_text(encoding="utf-8")
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    return samples.small_samples(tmp_path_factory.mktemp("samples"))
+    return {id: samples.small_samples(tmp_path_factory.mktemp(id), id) for id in STAGES}
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def first_failure(small):
     def first_failure(source, ids=STAGES):
         file = versions.as_module(source, Path("my_llama.py"))
         for id in ids:
-            for trial in (trial for sample in small for trial in TRIALS[id](sample)):
+            for trial in (trial for sample in small[id] for trial in TRIALS[id](sample)):
                 if problem := judge(STAGES[id], trial, file, source, small=True):
                     return id, problem
         return None, ""
@@ -39,7 +39,7 @@ def first_failure(small):
 
 def test_the_solution_is_the_packages_llama(small, smollm2):
     solution = versions.as_module(versions.FINISHED, Path("finished.py"))
-    cases = [(sample.folders[0][1], sample.model, sample.tokens) for sample in small]
+    cases = [(sample.folders[0][1], sample.model, sample.tokens) for sample in small["load"]]
     for folder, model, tokens in [*cases, (smollm2.folder, smollm2.model, smollm2.passage[:, :9])]:
         own, ids = solution.load(folder), tokens[0].tolist()
         with torch.no_grad():
@@ -49,7 +49,8 @@ def test_the_solution_is_the_packages_llama(small, smollm2):
 
 def test_the_small_models_write_varied_text(small):
     """A model that repeats one token would hide a wrong `generate`."""
-    written = le.generate(small[0].model, [small[0].tokens[-1, :1].tolist()], 20)[0]
+    sample = small["generate"][0]
+    written = le.generate(sample.model, [sample.tokens[-1, :1].tolist()], 20)[0]
     assert len(set(written)) >= 5
 
 

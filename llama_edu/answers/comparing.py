@@ -79,7 +79,11 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
 
 
 def agree(actual: Any, expected: Any, tolerance: float) -> bool:
-    return not wrong_form(actual, expected) and not mismatches(actual, expected, tolerance).any()
+    if wrong_form(actual, expected):
+        return False
+    if isinstance(expected, Tensor) and torch.equal(actual.cpu(), expected):
+        return True  # and a real model's weights need no copies in float64
+    return not mismatches(actual, expected, tolerance).any()
 
 
 def mismatches(actual: Any, expected: Any, tolerance: float) -> Tensor:

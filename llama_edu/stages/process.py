@@ -15,6 +15,10 @@ from llama_edu.stages.reading import quote
 
 OUT_OF_MEMORY = "Out of memory"
 Limits = dict[str, float]  # the "seconds" and the further "bytes" that one trial may take
+# Collecting garbage while torch is imported finds none, and takes a seventh of the time.
+_START = """import gc; gc.disable()
+from llama_edu.stages.worker import main
+gc.freeze(); gc.enable(); main()"""
 
 
 class Worker(ExitStack):
@@ -39,7 +43,7 @@ class Worker(ExitStack):
         }
         with self._log.open("wb") as log:
             self._process = process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "llama_edu.stages.worker"],
+                [sys.executable, "-P", "-c", _START],
                 env=os.environ | settings,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

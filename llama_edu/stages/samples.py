@@ -24,8 +24,9 @@ SMALL = [
     _ODD,
     _ODD.replace(tie_embeddings=True, n_layers=3, dim=24, n_heads=4, n_kv_heads=1, head_dim=6,
                  ffn_dim=14, norm_eps=1e-5, rope_theta=500_000.0),
-    _ODD.replace(n_layers=11, n_heads=3, n_kv_heads=3, head_dim=6, vocab_size=29, norm_eps=0.01),
+    _ODD.replace(n_layers=1, n_heads=3, n_kv_heads=3, head_dim=6, vocab_size=29, norm_eps=0.01),
 ]  # fmt: skip
+_DEEP = SMALL[-1].replace(n_layers=11)  # for a loader that confuses layer 1 with layer 10
 
 
 class Sample:
@@ -74,9 +75,9 @@ class Sample:
         return [(description, self._folder)]
 
 
-def small_samples(scratch: Path) -> list[Sample]:
+def small_samples(scratch: Path, stage: str) -> list[Sample]:
     samples, generator = [], torch.Generator().manual_seed(0)
-    for number, args in enumerate(SMALL):
+    for number, args in enumerate([*SMALL, _DEEP] if stage == "load" else SMALL):
         model = LlamaTransformer(args).requires_grad_(False)
         for weight in model.parameters():
             noise = torch.randn(weight.shape, generator=generator)

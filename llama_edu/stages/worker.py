@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import torch
 
 from llama_edu.stages import samples, versions
 from llama_edu.stages.catalogue import STAGES
@@ -35,7 +36,7 @@ def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[s
         yield describe_error(error, str(path), source)
         return
     yield None
-    small, real = samples.small_samples(Path(job["scratch"])), cache(samples.real_sample)
+    real, threads = cache(samples.real_sample), torch.get_num_threads()
 
     def first_problem(id: str, chosen: list[samples.Sample], limits: Limits) -> str | None:
         for sample in chosen:
@@ -46,7 +47,12 @@ def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[s
         return None
 
     for request in requests:
-        chosen = [real(request["name"], Path(request["folder"]))] if "name" in request else small
+        if "name" in request:
+            torch.set_num_threads(threads)
+            chosen = [real(request["name"], Path(request["folder"]))]
+        else:
+            torch.set_num_threads(1)  # waking a second costs more than these sizes take
+            chosen = samples.small_samples(Path(job["scratch"]), request["id"])
         yield first_problem(request["id"], chosen, request["limits"])
 
 
@@ -84,7 +90,3 @@ def main() -> None:
         requests = map(json.loads, lines)
         for problem in serve(next(requests), requests):
             print(json.dumps(problem), file=out, flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,12 @@
 """What a learner waits for: chapters, sliders and checks."""
 
 import statistics
+import subprocess
 import sys
 from contextlib import redirect_stdout
 from functools import partial
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
@@ -15,8 +17,12 @@ from rebuild_notebooks import run_afresh
 
 from benchmarks.measuring import MIB, peak_memory, row, seconds
 from llama_edu import course
+from llama_edu.course.chapter import prefetch
 from llama_edu.course.exercises.exercise import EXERCISES
 from llama_edu.course.explorers.gallery import GALLERY, extremes
+from llama_edu.stages import versions
+from llama_edu.stages.catalogue import STAGES
+from llama_edu.stages.checker import check_source
 
 
 def chapters() -> None:
@@ -69,6 +75,19 @@ def checks() -> None:
         )
     slowest = max(times, key=lambda id: times[id])
     row(f"{len(times)} exercises", f"slowest: {slowest}", f"{times[slowest]:.2f} s")
+
+
+def stages() -> None:
+    """A right my_llama.py, with the start of the process that runs it: the median of five."""
+    path = Path(versions.__file__).with_name("finished.py")
+    for id in STAGES:
+        small = partial(check_source, versions.FINISHED, path, [id])
+        times = [statistics.median(seconds(small) for _ in range(5))]
+        times.append(seconds(partial(small, prefetch)))
+        row(id, f"small sizes: {times[0]:.1f} s", f"with the real weights: {times[1]:.1f} s")
+    command = [sys.executable, "-m", "llama_edu", "check", path]
+    whole = partial(subprocess.run, command, check=True, capture_output=True)
+    row("llama-edu check", f"{statistics.median(seconds(whole) for _ in range(5)):.1f} s")
 
 
 def browser() -> None:

@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from llama_edu.course.figures import style
 from llama_edu.course.figures.style import CourseFigure, as_array, new_figure, visible, write
@@ -37,6 +37,9 @@ def lines(
     if "x" not in log and (x == x.round()).all():
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.margins(y=0.12)
+    if "y" in log and ax.get_ylim()[1] < 100 * ax.get_ylim()[0]:  # too few powers of ten to label
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        ax.yaxis.set_major_formatter("{x:,g}")
     ax.grid()
     if len(ax.lines) > 1:
         figure.legend(loc="outside lower center", ncols=2 if len(ax.lines) == 4 else 3)
@@ -103,22 +106,29 @@ def heatmaps(
     columns: Sequence[str] | None = None,
     limit: float | None = None,
 ) -> CourseFigure:
-    """Matrices on one colour scale. Small ones show their numbers; non-finite cells are grey."""
+    """Matrices on one colour scale. Small ones show their numbers; non-finite cells are hatched."""
     figure, axes = new_figure("; ".join(panels), columns=len(panels))
     matrices = [np.ma.masked_invalid(as_array(matrix)) for matrix in panels.values()]
     limit = limit or max(float(np.abs(matrix).max()) for matrix in matrices) or 1.0
     signed = any(matrix.min() < 0 for matrix in matrices)
-    colours = {"cmap": style.SIGNED if signed else style.AMOUNT, "vmin": -limit * signed}
+    scale = (style.SIGNED if signed else style.AMOUNT).with_extremes(bad="none")
+    colours = {"cmap": scale, "vmin": -limit * signed}
     for ax, title, matrix in zip(np.atleast_1d(axes), panels, matrices, strict=True):
         image = ax.imshow(matrix, aspect="auto", vmax=limit, interpolation="nearest", **colours)
         ax.set(title=title, xlabel=xlabel)
+        ax.patch.set(hatch="///", edgecolor=style.GREY)  # any flat grey is some value's colour
         for axis, names, turn in ((ax.yaxis, rows, 0), (ax.xaxis, columns, 90)):
             axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
             if names is not None:
                 labels = [visible(name) for name in names]
                 axis.set_ticks(range(len(names)), labels, rotation=turn, parse_math=False)
         if max(matrix.shape) <= 8 and matrix.shape[1] * len(panels) <= 18:
-            for (row, column), value in np.ma.ndenumerate(matrix):
+            for (row, column), value in np.ndenumerate(matrix.data):
+                if not np.isfinite(value):
+                    name = "NaN" if np.isnan(value) else "−∞" if value < 0 else "∞"
+                    blank = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+                    write(ax, column, row, name, ha="center", size=10, bbox=blank)
+                    continue
                 ink = "white" if abs(value) > 0.65 * limit else style.INK
                 text = f"{round(value, 2) + 0:g}"
                 write(ax, column, row, text, ha="center", color=ink, size=10)

@@ -1,11 +1,47 @@
 """Exercises for the architecture overview."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from llama_edu.answers.comparing import as_ids
+from llama_edu.answers.running import Refusal
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
+
+
+def _rows(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([[3.0, 4.0], [0.0, 2.0], [-1.0, 0.0]]), torch.tensor([2.0, 0.0])
+    for count, dim in [(3, 3), (1, 4), (7, 5)]:
+        yield draw(count, dim), 3 * draw(dim)
+
+
+@exercise(
+    chapter=1,
+    cases=_rows,
+    forbids=["cosine_similarity"],
+    hints=[
+        "`rows @ vector` is every row's dot product at once.",
+        "`rows.norm(dim=-1)` is each row's length, and `vector.norm()` the vector's.",
+    ],
+    mistakes={
+        "These are plain dot products, so a long row wins just by being long. Divide by both "
+        "lengths.": lambda rows, v: rows @ v,
+        "You divide by the vector's length, but not by each row's.": lambda r, v: r @ v / v.norm(),
+        "You divide by each row's length, but not by the vector's.": (
+            lambda rows, v: rows @ v / rows.norm(dim=-1)
+        ),
+        "`rows.norm()` is one length for the whole table. Each row has its own: `dim=-1`.": (
+            lambda rows, v: rows @ v / rows.norm() / v.norm()
+        ),
+    },
+)
+def cosine(rows: Tensor, vector: Tensor) -> Tensor:
+    """A dot product is the two lengths times the cosine of the angle between them. Dividing by the
+    lengths leaves only the direction."""
+    return rows @ vector / (rows.norm(dim=-1) * vector.norm())
 
 
 @exercise(
@@ -41,6 +77,7 @@ def _shares(weights: Tensor) -> Tensor:
 @exercise(
     chapter=1,
     cases=_logits,
+    forbids=["softmax", "log_softmax", "softmin"],
     hints=[
         "Adding one number to all logits of a row leaves its softmax unchanged. Which number "
         "would make `exp` safe?",
@@ -52,8 +89,10 @@ def _shares(weights: Tensor) -> Tensor:
         "You subtract the maximum of the whole tensor. A row far below it turns to all zeros, "
         "and 0 / 0 is NaN. Each row needs its own maximum.": lambda x: _shares((x - x.max()).exp()),
         "You normalize over the whole tensor, but each row is a distribution of its own: sum "
-        "over `dim=-1` only.": lambda x: x.flatten().softmax(0).view_as(x),
-        "You normalize along the first axis. The vocabulary is the last.": lambda x: x.softmax(0),
+        "over `dim=-1` only.": lambda x: softmax(x.flatten()).view_as(x),
+        "You normalize along the first axis. The vocabulary is the last.": (
+            lambda x: softmax(x.movedim(0, -1)).movedim(-1, 0)
+        ),
         "There is no `exp`, so a negative logit gives a negative probability.": _shares,
     },
 )
@@ -97,6 +136,66 @@ def next_token(logits: Tensor) -> Tensor:
     last position. No softmax is needed: it keeps the order of the scores."""
     scores = logits[:, -1]
     return scores.argmax(dim=-1)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _SmallModel:
+    """Each position's logits depend on every token so far, and on their order."""
+
+    rows: Tensor
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        if not isinstance(tokens, Tensor) or tokens.ndim != 2 or tokens.is_floating_point():
+            raise Refusal("`model` takes a tensor of ids, [1, seq]: `torch.tensor([ids])`.")
+        if tokens.shape[1] > 500:
+            raise Refusal("The text has passed 500 tokens. Does the loop ever end?")
+        weighted = (tokens + 1) * torch.arange(1, tokens.shape[1] + 1)
+        return self.rows[weighted.cumsum(dim=1) % len(self.rows)]
+
+    def __repr__(self) -> str:
+        return "<a small stand-in for the model>"
+
+
+def _prompts(draw: Draw) -> Iterator[Case]:
+    model = _SmallModel(draw(101, 20))
+    yield from [(model, [3, 8], 3), (model, [5], 1), (model, [7, 7, 0, 2], 9), (model, [1, 4], 0)]
+
+
+def _loop(model: _SmallModel, ids: list[int], count: int, fault: str) -> list[int]:
+    text = list(ids)
+    for _ in range(count):
+        read = {"prompt": ids, "newest": text[-1:], "first": text[:1]}.get(fault, text)
+        text.append(int(model(torch.tensor([read]))[0, -1].argmax()))
+    return text if fault == "whole" else text[len(ids) :]
+
+
+@exercise(
+    chapter=1,
+    cases=_prompts,
+    drive=lambda answer, *case: as_ids(answer(*case)),
+    hints=[
+        "Start from a copy, `text = list(ids)`. Each turn of the loop makes it one longer.",
+        "`model(torch.tensor([text]))[0, -1]` is the last position's logits. `int(...argmax())` "
+        "is the id to append.",
+    ],
+    mistakes={
+        diagnosis: partial(_loop, fault=fault)
+        for fault, diagnosis in {
+            "prompt": "The model reads the same prompt each time. It must see the new tokens too.",
+            "newest": "The model is given only the newest token. It has no memory: give it all.",
+            "first": "You read the first position. The last one predicts what follows the text.",
+            "whole": "The prompt is returned too. Return only the new ids.",
+        }.items()
+    },
+)
+def greedy(model: Callable[[Tensor], Tensor], ids: list[int], count: int) -> list[int]:
+    """The model remembers nothing between passes, so each one gets the whole text so far. The copy
+    keeps the caller's prompt as it was."""
+    text = list(ids)
+    for _ in range(count):
+        logits = model(torch.tensor([text]))
+        text.append(int(logits[0, -1].argmax()))
+    return text[len(ids) :]
 
 
 def _scored_texts(draw: Draw) -> Iterator[Case]:

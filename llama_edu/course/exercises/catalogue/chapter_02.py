@@ -7,6 +7,37 @@ from torch import Tensor
 
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
+_NORMS = ["rms_norm", "layer_norm", "RMSNorm.forward"]
+
+
+@exercise(
+    chapter=2,
+    cases=lambda draw: [
+        (torch.tensor([3.0, 1.0, -1.0, 5.0]),),
+        (draw(2, 3),),
+        (draw(2, 1, 5) + 1,),
+    ],
+    hints=[
+        "Read the name backwards: square, then mean, then root.",
+        "`mean(dim=-1, keepdim=True)` averages over the last axis and leaves it there, of size 1.",
+    ],
+    mistakes={
+        "The last axis is gone, so `x / result` would not line up. Pass `keepdim=True`.": (
+            lambda x: x.square().mean(-1).sqrt()
+        ),
+        "You sum the squares, which gives the length. Take their mean.": (
+            lambda x: x.norm(dim=-1, keepdim=True)
+        ),
+        "The root is missing.": lambda x: x.square().mean(-1, keepdim=True),
+        "The root comes before the mean, where it only undoes the square.": (
+            lambda x: x.abs().mean(-1, keepdim=True)
+        ),
+    },
+)
+def root_mean_square(x: Tensor) -> Tensor:
+    """Keeping the axis gives one size for each vector, in a shape that divides x directly."""
+    return x.square().mean(dim=-1, keepdim=True).sqrt()
+
 
 @exercise(
     chapter=2,
@@ -101,53 +132,76 @@ def _plain(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     return x / (_mean_square(x) + eps).sqrt() * weight
 
 
+_FORMULA_MISTAKES = {
+    "Epsilon is outside the root. It belongs inside, with the mean square: at RMS 0.001 and "
+    "eps 1e-6 the right output is 0.707, and yours is 0.999.": _in_float32(
+        lambda x, w, eps: x / (_mean_square(x).sqrt() + eps) * w
+    ),
+    "You subtract the mean, which makes this LayerNorm. RMSNorm only rescales.": _in_float32(
+        lambda x, w, eps: _plain(_centred(x), w, eps)
+    ),
+    "The statistic is a variance, which subtracts the mean before squaring. RMSNorm uses the "
+    "plain mean square.": _in_float32(
+        lambda x, w, eps: x / (_mean_square(_centred(x)) + eps).sqrt() * w
+    ),
+    "`var` and `std` subtract the mean and divide by n − 1. RMSNorm uses the plain mean "
+    "square.": _in_float32(lambda x, w, eps: x / (x.var(-1, keepdim=True) + eps).sqrt() * w),
+    "You sum the squares, which scales the vector to length 1. Take their mean.": _in_float32(
+        lambda x, w, eps: x / (x.square().sum(-1, keepdim=True) + eps).sqrt() * w
+    ),
+    "The gain is never applied: multiply by `weight`.": _in_float32(
+        lambda x, w, eps: _plain(x, torch.ones_like(w), eps)
+    ),
+    "The gain is applied before the norm, which then undoes its size. Apply it last.": (
+        _in_float32(lambda x, w, eps: _plain(x * w, torch.ones_like(w), eps))
+    ),
+    "Epsilon is left out, so a zero vector gives 0 / 0.": _in_float32(
+        lambda x, w, eps: _plain(x, w, 0)
+    ),
+    "Epsilon is fixed at 1e-5. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-5),
+    "Epsilon is fixed at 1e-6. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-6),
+    "The root is missing: you divide by the mean square.": _in_float32(
+        lambda x, w, eps: x / (_mean_square(x) + eps) * w
+    ),
+    "One statistic is taken over the whole tensor, so tokens affect each other. Each vector "
+    "needs its own: `dim=-1, keepdim=True`.": _in_float32(
+        lambda x, w, eps: x / (x.square().mean() + eps).sqrt() * w
+    ),
+}
+
+
+@exercise(
+    chapter=2,
+    cases=lambda draw: [case for case in _norm_inputs(draw) if case[0].dtype == torch.float32],
+    forbids=_NORMS,
+    hints=[
+        "Start from the inside of the formula: the mean square of each vector, with `keepdim`.",
+        "Add `eps` to that, and only then take the root. The gain comes last.",
+    ],
+    mistakes=_FORMULA_MISTAKES,
+)
+def plain_rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    """Broadcasting does the rest: there is one divisor for each vector, and one gain for each
+    channel."""
+    mean_square = x.square().mean(dim=-1, keepdim=True)
+    return x / torch.sqrt(mean_square + eps) * weight
+
+
 @exercise(
     chapter=2,
     cases=_norm_inputs,
+    forbids=_NORMS,
     hints=[
         "Three steps: convert to float32, apply the formula, convert back.",
         "The statistic is `x.square().mean(dim=-1, keepdim=True)`. Add `eps` before the root.",
         "Remember `x.dtype` before you call `x.float()`, and end with `.to()` that dtype.",
     ],
-    mistakes={
-        "Epsilon is outside the root. It belongs inside, with the mean square: at RMS 0.001 and "
-        "eps 1e-6 the right output is 0.707, and yours is 0.999.": _in_float32(
-            lambda x, w, eps: x / (_mean_square(x).sqrt() + eps) * w
-        ),
-        "You subtract the mean, which makes this LayerNorm. RMSNorm only rescales.": _in_float32(
-            lambda x, w, eps: _plain(_centred(x), w, eps)
-        ),
+    mistakes=_FORMULA_MISTAKES
+    | {
         "The square is taken in float16, where that of 300 overflows to infinity, and dividing "
         "by that gives zeros. Square `x.float()`.": _plain,
-        "The statistic is a variance, which subtracts the mean before squaring. RMSNorm uses the "
-        "plain mean square.": _in_float32(
-            lambda x, w, eps: x / (_mean_square(_centred(x)) + eps).sqrt() * w
-        ),
-        "`var` and `std` subtract the mean and divide by n − 1. RMSNorm uses the plain mean "
-        "square.": _in_float32(lambda x, w, eps: x / (x.var(-1, keepdim=True) + eps).sqrt() * w),
-        "You sum the squares, which scales the vector to length 1. Take their mean.": _in_float32(
-            lambda x, w, eps: x / (x.square().sum(-1, keepdim=True) + eps).sqrt() * w
-        ),
-        "The gain is never applied: multiply by `weight`.": _in_float32(
-            lambda x, w, eps: _plain(x, torch.ones_like(w), eps)
-        ),
-        "The gain is applied before the norm, which then undoes its size. Apply it last.": (
-            _in_float32(lambda x, w, eps: _plain(x * w, torch.ones_like(w), eps))
-        ),
-        "Epsilon is left out, so a zero vector gives 0 / 0.": _in_float32(
-            lambda x, w, eps: _plain(x, w, 0)
-        ),
-        "Epsilon is fixed at 1e-5. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-5),
-        "Epsilon is fixed at 1e-6. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-6),
         "`x * weight` is taken in float16, where it can overflow. Normalize first.": (
             lambda x, w, eps: (x * w / (_mean_square(x.float()) + eps).sqrt()).to(x.dtype)
-        ),
-        "The root is missing: you divide by the mean square.": _in_float32(
-            lambda x, w, eps: x / (_mean_square(x) + eps) * w
-        ),
-        "One statistic is taken over the whole tensor, so tokens affect each other. Each vector "
-        "needs its own: `dim=-1, keepdim=True`.": _in_float32(
-            lambda x, w, eps: x / (x.square().mean() + eps).sqrt() * w
         ),
         "The values are right, but they stay in float32. Convert back at the end.": (
             lambda x, w, eps: _plain(x.float(), w, eps)

@@ -1,12 +1,56 @@
 """Exercises for RoPE."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
+
+_ROPES = ["rotate", "apply_rotary_emb", "apply_rotary_pos_emb"]
+
+
+def _points(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([[2.0, 1.0]]), torch.tensor([math.pi / 2])
+    for count in (2, 3, 7):
+        yield draw(count, 2), 3 * draw(count)
+
+
+def _by(points: Tensor, factor: Tensor) -> Tensor:
+    return torch.view_as_real(torch.view_as_complex(points) * factor)
+
+
+@exercise(
+    chapter=3,
+    cases=_points,
+    hints=[
+        "Multiply out (a + bi)(cos φ + i sin φ), and remember that i · i = −1.",
+        "The terms without i are the new a, and those with i the new b. `points[:, 0]` is every a, "
+        "and `torch.stack([new_a, new_b], dim=-1)` puts them together again.",
+    ],
+    mistakes={
+        "It turns clockwise. The minus sign comes from bi · i sin φ, so it is in the new a.": (
+            lambda points, angles: turn(points, -angles)
+        ),
+        "There is no minus sign, so lengths change. i · i is −1.": lambda points, angles: (
+            points * angles.cos()[:, None] + points.flip(-1) * angles.sin()[:, None]
+        ),
+        "Cosine and sine have changed places. An angle of 0 must change nothing.": (
+            lambda points, angles: _by(points, torch.complex(angles.sin(), angles.cos()))
+        ),
+        "The new a and b are stacked as two rows. Stack them on the last axis.": (
+            lambda points, angles: turn(points, angles).T
+        ),
+    },
+)
+def turn(points: Tensor, angles: Tensor) -> Tensor:
+    """(a + bi)(cos φ + i sin φ) is (a cos φ − b sin φ) + (a sin φ + b cos φ) i. These two
+    expressions are all the arithmetic that RoPE has."""
+    a, b = points[:, 0], points[:, 1]
+    cos, sin = angles.cos(), angles.sin()
+    return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1)
 
 
 @exercise(
@@ -99,6 +143,7 @@ def _sign_lost(x: Tensor, positions: Tensor, theta: float) -> Tensor:
 @exercise(
     chapter=3,
     cases=_heads,
+    forbids=_ROPES,
     tolerance=1e-3,  # a float32 angle at position 500 is itself off by up to 1e-4
     hints=[
         "Make the angles first: one per position and pair, [seq, head_dim / 2].",
@@ -158,6 +203,80 @@ def apply_rope(x: Tensor, positions: Tensor, theta: float) -> Tensor:
     return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2)
 
 
+def _speeds(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([8.0, 2.5, 0.5]) * 2 * math.pi / 100, 2.0, 100
+    yield rope_frequencies(16, 1e4), 4.0, 64
+    yield rope_frequencies(128, 5e5)[24:40], 8.0, 8192
+    yield rope_frequencies(64, 5e5)[14:], 32.0, 8192
+
+
+def _blended(freqs: Tensor, factor: float, length: int, keep: Callable[[Tensor], Tensor]) -> Tensor:
+    return torch.lerp(freqs / factor, freqs, keep(freqs * length / (2 * math.pi)).float())
+
+
+@exercise(
+    chapter=3,
+    cases=_speeds,
+    forbids=["RopeScaling.apply"],
+    hints=[
+        "A pair turns by `freqs * length` radians in the old context, and one turn is 2π.",
+        "`((turns - 1) / 3).clamp(0, 1)` covers all three cases, so no `if` is needed.",
+    ],
+    mistakes={
+        diagnosis: partial(_blended, keep=keep)
+        for diagnosis, keep in {
+            "Every pair is slowed, which is linear scaling. Fast ones keep their speed.": (
+                torch.zeros_like
+            ),
+            "The fast pairs are slowed and the slow ones kept. It is the other way round.": (
+                lambda turns: 1 - ((turns - 1) / 3).clamp(0, 1)
+            ),
+            "The share to keep runs past 0 and 1. Clamp it.": lambda turns: (turns - 1) / 3,
+            "You count radians. Divide by 2π to count turns.": (
+                lambda turns: ((2 * math.pi * turns - 1) / 3).clamp(0, 1)
+            ),
+        }.items()
+    },
+)
+def llama3_frequencies(freqs: Tensor, factor: float, length: int) -> Tensor:
+    """A pair that went round four times has shown the model its whole dial, and is left alone. One
+    that never went round is slowed by the full factor. The blend avoids a jump between them."""
+    turns = freqs * length / (2 * torch.pi)
+    keep = ((turns - 1) / 3).clamp(0, 1)
+    return keep * freqs + (1 - keep) * freqs / factor
+
+
+@exercise(
+    chapter=3,
+    cases=lambda draw: list(_heads(draw))[1:],
+    forbids=_ROPES,
+    tolerance=1e-3,
+    hints=[
+        "The angles are the same as for adjacent pairs. Only the partners differ.",
+        "`a, b = x.chunk(2, dim=-1)`. Turn them, and join the two results with `torch.cat`.",
+    ],
+    mistakes={
+        "This turns adjacent pairs. Here channel i's partner is channel i + d/2.": apply_rope,
+        "The right partners turn, but come back interleaved. Each channel must stay in its "
+        "place: use `cat`.": lambda x, p, t: apply_rope(halves_to_pairs(x), p, t),
+        "You take adjacent pairs apart, and only the result is in halves. Cut x in halves too.": (
+            lambda x, p, t: _to_halves(apply_rope(x, p, t))
+        ),
+        "It turns the wrong way. The first half becomes a cos − b sin.": (
+            lambda x, p, t: apply_rope_halves(x, -p, t)
+        ),
+    },
+)
+def apply_rope_halves(x: Tensor, positions: Tensor, theta: float) -> Tensor:
+    """The same rotation, with other partners. Two whole halves are easier for hardware to read
+    than every second channel, and need no interleaving afterwards."""
+    head_dim = x.shape[-1]
+    angles = positions[:, None, None] * theta ** (-torch.arange(0, head_dim, 2) / head_dim)
+    cos, sin = angles.cos(), angles.sin()
+    a, b = x.chunk(2, dim=-1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], dim=-1)
+
+
 def _channels(draw: Draw) -> Iterator[Case]:
     yield (torch.arange(6.0),)
     for shape in [(2, 4), (3, 8), (2, 3, 2), (2, 3, 5, 12)]:
@@ -167,6 +286,7 @@ def _channels(draw: Draw) -> Iterator[Case]:
 @exercise(
     chapter=3,
     cases=_channels,
+    forbids=["halves_to_pairs"],
     tolerance=0,
     hints=[
         "For six channels, the order you want is 0, 3, 1, 4, 2, 5.",

@@ -8,6 +8,140 @@ from torch import Tensor
 
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
+_ATTENTIONS = ["scaled_dot_product_attention", "multi_head_attention_forward", "Attend.forward"]
+
+
+def _look_ups(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([2.0, 0.0]), torch.eye(2), torch.tensor([[10.0, 0.0], [5.0, 5.0]])
+    for count, size in [(3, 2), (1, 4), (7, 5)]:
+        yield draw(size), draw(count, size), draw(count, size)
+
+
+@exercise(
+    chapter=4,
+    cases=_look_ups,
+    forbids=_ATTENTIONS,
+    hints=[
+        "`keys @ query` is one score for each token, [seq]. You may use `softmax`.",
+        "The weights are [seq] and the values [seq, head_dim]. Which product gives [head_dim]?",
+    ],
+    mistakes={
+        "There is no softmax, so the weights do not add up to 1.": lambda q, k, v: (k @ q) @ v,
+        "You mix the keys. They are only for finding; the values are what is fetched.": (
+            lambda q, k, v: (k @ q).softmax(-1) @ k
+        ),
+        "You take only the best match's value. Mix them all, by their weights.": (
+            lambda q, k, v: v[(k @ q).argmax()]
+        ),
+        "You divide by √d, as the finished formula will. This first step has plain scores.": (
+            lambda q, k, v: (k @ q / len(q) ** 0.5).softmax(-1) @ v
+        ),
+    },
+)
+def one_query(query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Score, softmax, mix. Everything else in this chapter is these three steps, done for more
+    queries and more heads at once."""
+    weights = (keys @ query).softmax(dim=-1)
+    return weights @ values
+
+
+def _one_head_with(q: Tensor, k: Tensor, v: Tensor, *, fault: str) -> Tensor:
+    q, k, v = (t[None, :, None] for t in (q, k, v))
+    return _faulty(q, k, v, causal_mask(q.shape[1], 0), fault=fault)[0, :, 0]
+
+
+_SOFTMAX_FAULTS = {
+    "unscaled": "The scores are not divided by √head_dim, so the softmax is too sharp.",
+    "no root": "You divide by head_dim. The scores' spread grows only as its root.",
+    "unmasked": "The mask is not used, so tokens read the future.",
+    "zero": "Masked scores are set to 0, and exp(0) is a weight of 1. Use −inf.",
+    "late": "The mask comes after the softmax, so the weights no longer sum to 1.",
+    "axis": "The softmax runs over the queries. It must run over the keys, the last axis.",
+}
+
+
+@exercise(
+    chapter=4,
+    cases=lambda draw: [tuple(draw(3, *shape)) for shape in [(2, 3), (1, 2), (4, 4), (7, 5)]],
+    forbids=_ATTENTIONS,
+    hints=[
+        "`q @ k.T` is [seq, seq], a row for each query. Divide it by the root of `q.shape[-1]`.",
+        "`torch.ones(seq, seq, dtype=torch.bool).tril()` is True where a query may read. "
+        "`scores.masked_fill(~allowed, -torch.inf)` hides the rest.",
+    ],
+    mistakes={
+        diagnosis: partial(_one_head_with, fault=fault)
+        for fault, diagnosis in _SOFTMAX_FAULTS.items()
+    },
+)
+def one_head(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Each row is `one_query` for one token. The mask goes in before the softmax, so that the
+    weights that remain still add up to 1."""
+    seq, head_dim = q.shape
+    scores = q @ k.T / head_dim**0.5
+    allowed = torch.ones(seq, seq, dtype=torch.bool).tril()
+    return scores.masked_fill(~allowed, -torch.inf).softmax(dim=-1) @ v
+
+
+def _wide_rows(draw: Draw) -> Iterator[Case]:
+    yield torch.arange(12.0).view(1, 2, 6), 3
+    yield from [(draw(2, 5, 12), 4), (draw(3, 1, 4), 4), (draw(1, 4, 6), 2)]
+
+
+@exercise(
+    chapter=4,
+    cases=_wide_rows,
+    tolerance=0,
+    hints=[
+        "Two steps. First cut the last axis, which moves nothing: [batch, seq, heads, head_dim].",
+        "`x.view(batch, seq, -1, head_dim)` works out the −1. Then `transpose(1, 2)`.",
+    ],
+    mistakes={
+        "One `view` straight to the final shape only relabels the numbers, so a head gets pieces "
+        "of the wrong tokens. Cut first, then transpose.": (
+            lambda x, size: x.view(len(x), -1, x.shape[1], size)
+        ),
+        "The heads are cut, but still stand after the tokens. Transpose.": (
+            lambda x, size: x.unflatten(2, (-1, size))
+        ),
+        "A head gets channels from all over the row. Each owns `head_dim` neighbouring ones.": (
+            lambda x, size: x.unflatten(2, (size, -1)).permute(0, 3, 1, 2)
+        ),
+    },
+)
+def to_heads(x: Tensor, head_dim: int) -> Tensor:
+    """`view` may only cut or join neighbouring axes, since it keeps the numbers in their order.
+    Changing the order of two axes takes `transpose`."""
+    batch, seq, _ = x.shape
+    return x.view(batch, seq, -1, head_dim).transpose(1, 2)
+
+
+@exercise(
+    chapter=4,
+    cases=lambda draw: [(to_heads(*case).contiguous(),) for case in _wide_rows(draw)],
+    tolerance=0,
+    hints=[
+        "Undo the two steps, the last one first.",
+        "After `transpose`, `view` refuses. `reshape` makes the copy that is needed.",
+    ],
+    mistakes={
+        "A reshape alone puts several tokens of one head in a row. Transpose first.": (
+            lambda x: x.reshape(len(x), x.shape[2], -1)
+        ),
+        "The heads still have an axis of their own. Join it with the last.": (
+            lambda x: x.transpose(1, 2)
+        ),
+        "The heads' channels are interleaved. Lay whole heads side by side.": (
+            lambda x: x.permute(0, 2, 3, 1).flatten(2)
+        ),
+    },
+)
+def from_heads(x: Tensor) -> Tensor:
+    """Tokens go back in front of heads, so that each token's heads are neighbours. Only then can
+    the last two axes be joined."""
+    batch, heads, seq, head_dim = x.shape
+    return x.transpose(1, 2).reshape(batch, seq, heads * head_dim)
+
 
 @exercise(
     chapter=4,
@@ -42,6 +176,7 @@ def _kv_heads(draw: Draw) -> Iterator[Case]:
 @exercise(
     chapter=4,
     cases=_kv_heads,
+    forbids=["repeat_kv"],
     tolerance=0,
     hints=[
         "With 2 KV heads and `n_rep=2`, the heads should come out as 0, 0, 1, 1.",
@@ -145,6 +280,7 @@ def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Ten
 @exercise(
     chapter=4,
     cases=_attention_inputs,
+    forbids=_ATTENTIONS,
     hints=[
         "Five steps: repeat the KV heads, score, mask, softmax, mix. Note each one's shape.",
         "`transpose(1, 2)` puts heads before tokens, so that `@` works per head. The scores are "
@@ -154,16 +290,11 @@ def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Ten
     mistakes={
         diagnosis: partial(_faulty, fault=fault)
         for fault, diagnosis in {
-            "unscaled": "The scores are not divided by √head_dim, so the softmax is too sharp.",
-            "no root": "You divide by head_dim. The scores' spread grows only as its root.",
+            **_SOFTMAX_FAULTS,
             "dim": "You divide by the root of all heads' width. A score sums over one head.",
             "tiled": "The KV heads are tiled (0, 1, 0, 1), not repeated in place (0, 0, 1, 1).",
-            "unmasked": "The mask is not used, so tokens read the future.",
             "inverted": "The mask is inverted. True means allowed, so hide where it is False.",
             "own mask": "You build a causal mask of your own. Use `mask`, which may differ.",
-            "zero": "Masked scores are set to 0, and exp(0) is a weight of 1. Use −inf.",
-            "late": "The mask comes after the softmax, so the weights no longer sum to 1.",
-            "axis": "The softmax runs over the queries. It must run over the keys, the last axis.",
             "reshaped": "A reshape can't swap heads and tokens: it scrambles them. Transpose.",
             "heads first": "The heads are still before the tokens. Transpose back at the end.",
         }.items()
@@ -178,3 +309,40 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
     scores = q @ k.mT / q.shape[-1] ** 0.5
     weights = scores.masked_fill(~mask, -torch.inf).softmax(dim=-1)
     return (weights @ v).transpose(1, 2)
+
+
+def _projections(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([[0.0], [2.0], [10.0], [30.0]]), 2, 1
+    yield from [(draw(8, 3), 2, 2), (draw(24, 5), 2, 4), (draw(6, 7), 1, 2), (draw(6, 2), 2, 3)]
+
+
+def _groups(weight: Tensor, *sizes: int) -> Tensor:
+    return weight.unflatten(0, sizes)
+
+
+@exercise(
+    chapter=4,
+    cases=_projections,
+    hints=[
+        "A head is `head_dim` neighbouring rows, and a group is some neighbouring heads.",
+        "View the rows as [KV head, member of its group, row of the head], and average one axis.",
+    ],
+    mistakes={
+        "You average heads that lie far apart (0 with 2). Neighbours share: 0 with 1.": (
+            lambda w, kv, size: _groups(w, -1, kv, size).mean(0).flatten(0, 1)
+        ),
+        "You average neighbouring rows, which are different channels of one head. Average whole "
+        "heads.": lambda w, kv, size: _groups(w, kv * size, -1).mean(1),
+        "The heads are added up, which makes the keys larger. Take their mean.": (
+            lambda w, kv, size: _groups(w, kv, -1, size).sum(1).flatten(0, 1)
+        ),
+        "You keep the first head of each group. The mean lets each have its say.": (
+            lambda w, kv, size: _groups(w, kv, -1, size)[:, 0].flatten(0, 1)
+        ),
+    },
+)
+def pool_heads(weight: Tensor, n_kv_heads: int, head_dim: int) -> Tensor:
+    """It is the reverse of `repeat_kv`, done to the weights: if a group's heads were equal, nothing
+    would change. They are not, so the converted model needs some more training."""
+    groups = weight.view(n_kv_heads, -1, head_dim, weight.shape[1])
+    return groups.mean(dim=1).flatten(0, 1)

@@ -9,6 +9,36 @@ from torch.nn import functional as F
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
 
+def _classic_inputs(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([1.0, 2.0]), torch.tensor([[1.0, 0.0], [1.0, -1.0]]), draw(2, 2)
+    for *lead, dim, width in [(2, 2, 2), (3, 5), (2, 3, 4, 7)]:
+        yield draw(*lead, dim), draw(width, dim), draw(dim, width)
+
+
+@exercise(
+    chapter=5,
+    cases=_classic_inputs,
+    hints=[
+        "With a weight stored as [out, in], a layer computes `x @ w.T`.",
+        "`.relu()` goes on the wide vector, between the two products.",
+    ],
+    mistakes={
+        "There is no ReLU, so the two matrices collapse into one.": lambda x, u, d: x @ u.T @ d.T,
+        "ReLU acts on the output. It belongs on the neurons, between the two matrices.": (
+            lambda x, up, down: (x @ up.T @ down.T).relu()
+        ),
+        "The weights are used as [in, out]. They are stored as [out, in]: use `x @ w.T`.": (
+            lambda x, up, down: (x @ up).relu() @ down
+        ),
+    },
+)
+def classic_ffn(x: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
+    """With x on the left, any number of leading axes ride along, and each token is treated by
+    itself."""
+    neurons = (x @ w_up.T).relu()
+    return neurons @ w_down.T
+
+
 @exercise(
     chapter=5,
     hints=["Four steps: × 4, × 2/3, × 1.5, round up.", "Before the rounding you have 8,191."],
@@ -36,11 +66,12 @@ def _numbers(draw: Draw) -> Iterator[Case]:
 @exercise(
     chapter=5,
     cases=_numbers,
+    forbids=["silu", "sigmoid", "expit", "log_sigmoid", "tanh", "softmax", "glu"],
     hints=["It is x, times a number between 0 and 1.", "The sigmoid is 1 / (1 + exp(−x))."],
     mistakes={
-        "That is the sigmoid alone. SiLU multiplies it by x.": torch.sigmoid,
+        "That is the sigmoid alone. SiLU multiplies it by x.": lambda x: 1 / (1 + (-x).exp()),
         "The sign in the exponent is wrong, so negatives pass and positives are stopped.": (
-            lambda x: x * torch.sigmoid(-x)
+            lambda x: x / (1 + x.exp())
         ),
         "That is GELU, which is close, but uses the normal distribution's curve.": F.gelu,
         "That is ReLU. SiLU is smooth, and dips below zero.": F.relu,
@@ -72,6 +103,7 @@ def _unrounded(dim: int, multiplier: float) -> int:
 @exercise(
     chapter=5,
     cases=_width_settings,
+    forbids=["ffn_width"],
     starter=_always_a_step_up,
     hints=[
         "Llama 3.2 3B has dim 3072, multiple_of 256, multiplier 1, and a width of 8192. Try it.",
@@ -114,6 +146,7 @@ def _combining(combine: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Ten
 @exercise(
     chapter=5,
     cases=_ffn_inputs,
+    forbids=["FeedForward.forward"],
     hints=[
         "`nn.Linear` stores [out, in], so a layer computes `x @ w.T`.",
         "Compute `gate` and `up` from the same x. Only one of them goes through SiLU.",

@@ -97,6 +97,33 @@ def block(x: Tensor, attention_norm: Step, attention: Step, ffn_norm: Step, ffn:
     return h + ffn(ffn_norm(h))
 
 
+@exercise(
+    chapter=6,
+    cases=_block_inputs,
+    hints=[
+        "Follow the lower drawing. What does attention read, and what does the first norm read?",
+        "Each half is `norm(stream + sublayer(stream))`, and the second starts from the first.",
+    ],
+    mistakes={
+        "That is pre-norm. Here each sublayer reads the stream as it is, and the sum is "
+        "normalized.": block,
+        "Only each sublayer's output is normalized. The norm comes after the addition.": (
+            lambda x, n1, attend, n2, ffn: (h := x + n1(attend(x))) + n2(ffn(h))
+        ),
+        "The second skip connection starts at x. It starts at the first norm's output.": (
+            lambda x, n1, attend, n2, ffn: n2(x + ffn(n1(x + attend(x))))
+        ),
+    },
+)
+def post_norm_block(
+    x: Tensor, attention_norm: Step, attention: Step, ffn_norm: Step, ffn: Step
+) -> Tensor:
+    """The same four parts, and the same two additions. But now no path leads from the input to the
+    output without passing through both norms."""
+    h = attention_norm(x + attention(x))
+    return ffn_norm(h + ffn(h))
+
+
 def _streams(draw: Draw) -> Iterator[Case]:
     for batch, seq, dim, vocab in [(1, 2, 2, 2), (2, 3, 4, 5), (1, 1, 3, 7), (3, 5, 8, 20)]:
         yield draw(batch, seq, dim), *_stand_ins(draw, dim, "the final norm"), draw(vocab, dim)
@@ -175,3 +202,36 @@ def llama(
     for block in blocks:
         x = block(x)
     return final_norm(x) @ (embedding if head is None else head).T
+
+
+def _writes(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([[3.0, 0.0], [0.0, 4.0]]), torch.ones(2), torch.tensor([1.0, -1.0]), 0.0
+    for count, dim, eps in [(3, 3, 1e-6), (1, 4, 0.5), (7, 5, 0.1)]:
+        yield draw(count, dim), draw(dim), draw(dim), eps
+
+
+def _size(x: Tensor, eps: float) -> Tensor:
+    return (x.square().mean(-1, keepdim=True) + eps).sqrt()
+
+
+@exercise(
+    chapter=6,
+    cases=_writes,
+    hints=[
+        "RMSNorm is not linear. But once you know its divisor, all that is left of it is.",
+        "Take the divisor from the sum of the writes, and divide every write by that one number.",
+    ],
+    mistakes={
+        "Each write is normalized by its own size, so the shares do not add up to the logit. "
+        "The norm sees only their sum.": lambda w, g, row, eps: (w / _size(w, eps) * g) @ row,
+        "The norm's division is missing, so the shares add up to a multiple of the logit.": (
+            lambda w, gain, row, eps: (w * gain) @ row
+        ),
+        "The gain is missing.": lambda w, gain, row, eps: w / _size(w.sum(0), eps) @ row,
+    },
+)
+def logit_shares(writes: Tensor, gain: Tensor, row: Tensor, eps: float) -> Tensor:
+    """With the divisor fixed, the norm and the head are linear, and so go through the sum term by
+    term. This shows what each sublayer says directly, and not what it makes later ones say."""
+    divisor = torch.sqrt(writes.sum(dim=0).square().mean() + eps)
+    return (writes / divisor * gain) @ row

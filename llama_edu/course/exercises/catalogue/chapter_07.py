@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from llama_edu.accounting.parameters import count_parameters
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 from llama_edu.model.args import ModelArgs
 
@@ -86,12 +85,13 @@ def _models(draw: Draw) -> Iterator[Case]:
 
 
 def _total(args: ModelArgs, **changes: object) -> int:
-    return count_parameters(args.replace(**changes)).total
+    return total_parameters(args.replace(**changes))
 
 
 @exercise(
     chapter=7,
     cases=_models,
+    forbids=["count_parameters", "weight_bytes", "LlamaTransformer.__init__"],
     hints=[
         "Start from q_dim = n_heads × head_dim and kv_dim = n_kv_heads × head_dim.",
         "A bias has one entry per output. Only q, k and v get one.",
@@ -104,10 +104,10 @@ def _total(args: ModelArgs, **changes: object) -> int:
             lambda a: _total(a, tie_embeddings=True)
         ),
         "The final norm is missing.": lambda a: _total(a) - a.dim,
-        "The norms are missing.": lambda a: _total(a) - count_parameters(a).norms,
+        "The norms are missing.": lambda a: _total(a) - (2 * a.n_layers + 1) * a.dim,
         "The biases are missing.": lambda a: _total(a, qkv_bias=False),
         "The output projection gets a bias too. Only q, k and v have one.": (
-            lambda a: _total(a, out_bias=a.qkv_bias)
+            lambda a: _total(a) + a.qkv_bias * a.n_layers * a.dim
         ),
         "K and V are counted with the query heads.": lambda a: _total(a, n_kv_heads=a.n_heads),
         "The FFN is counted with two matrices. SwiGLU has three.": (
@@ -166,3 +166,50 @@ def max_context(
     spare = memory - 2 * parameters
     per_token = 2 * 2 * n_layers * n_kv_heads * head_dim * batch
     return max(0, spare // per_token)
+
+
+@exercise(
+    chapter=7,
+    cases=lambda draw: [(10, 1, 2, 1), (10, 1, 2, 3), (100, 3, 5, 7), (1_665_024, 2, 256, 50)],
+    hints=[
+        "There are two terms. One grows with the tokens, and one with the pairs of tokens.",
+        "Each weight costs 2 for each token. Each of the seq × seq pairs costs 4H in each layer.",
+    ],
+    mistakes={
+        "Attention's own two products are missing. They have no weights.": (
+            lambda weights, layers, dim, seq: 2 * weights * seq
+        ),
+        "A weight costs 2 FLOPs a token: a multiplication and an addition.": (
+            lambda weights, layers, dim, seq: weights * seq + 4 * layers * dim * seq**2
+        ),
+        "Attention is counted for each token. It is paid for each pair of tokens.": (
+            lambda weights, layers, dim, seq: (2 * weights + 4 * layers * dim) * seq
+        ),
+        "Attention is counted once. Every layer has its own.": (
+            lambda weights, layers, dim, seq: 2 * weights * seq + 4 * dim * seq**2
+        ),
+    },
+)
+def forward_flops(weights: int, n_layers: int, dim: int, seq: int) -> int:
+    """The first term is a straight line in the text's length, and the second a parabola. So
+    however large the model, attention overtakes it in a long enough text."""
+    return 2 * weights * seq + n_layers * 4 * dim * seq**2
+
+
+_DAYS = 6 * 8e9 * 15e12 / (1000 * 4e14) / 86400
+
+
+@exercise(
+    chapter=7,
+    tolerance=9e-3,
+    hints=["First the FLOPs: 6 × N × D.", "Divide by what all GPUs do in 86,400 seconds."],
+    mistakes={
+        "That is the forward passes alone. With the backward ones it is 6ND.": _DAYS / 3,
+        "That is for one GPU. There are 1,000.": _DAYS * 1000,
+        "That is in hours.": _DAYS * 24,
+        "That is in seconds.": _DAYS * 86400,
+    },
+)
+def training_days() -> float:
+    """7.2 × 10²³ FLOPs, at 4 × 10¹⁷ a second. One of those GPUs alone would take 57 years."""
+    return 6 * 8e9 * 15e12 / (1000 * 4e14) / (24 * 60 * 60)

@@ -1,10 +1,14 @@
 """Exercises for the cache and generation."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from llama_edu.answers.comparing import agree, kind_of, wrong_form
+from llama_edu.answers.running import Refusal, fresh
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
 
@@ -23,6 +27,62 @@ def naive_work() -> int:
     """The passes read 100, 101, ... 149 tokens. With a cache, each token is read once: 149 in
     all, which is about 42 times less."""
     return sum(range(100, 150))
+
+
+def _arrivals(draw: Draw) -> Iterator[Case]:
+    yield {}, 0, torch.tensor([[[1.0], [2.0]]])
+    yield {0: torch.tensor([[[1.0], [2.0]]])}, 0, torch.tensor([[[3.0]]])
+    yield {0: draw(1, 2, 1)}, 1, draw(1, 2, 1)
+    yield {0: draw(2, 5, 3, 4), 1: draw(2, 2, 3, 4)}, 1, draw(2, 3, 3, 4)
+
+
+def _three_times(answer: Any, cache: dict[int, Tensor], layer: int, new: Tensor) -> Any:
+    """It was called three times on this one cache: with `new`, `new + 10` and `new + 20`. The
+    three results, one after another:"""
+    kept = fresh(cache)
+    results = [answer(kept, layer, new + step) for step in (0, 10, 20)]
+    if not all(agree(kept.get(other), cache[other], 0) for other in cache if other != layer):
+        raise Refusal("It changed another layer's entry. Each layer has its own.")
+    for result in results:
+        if not isinstance(result, Tensor) or result[:, :1].shape != new[:, :1].shape:
+            raise Refusal(f"It returned {kind_of(result)}. Only the tokens' axis, 1, may grow.")
+    return torch.cat(results, dim=1)
+
+
+def _remembering(cache: dict[int, Tensor], layer: int, new: Tensor, *, fault: str) -> Tensor:
+    old = cache.get(layer, new[:, :0])
+    both = torch.cat([new, old] if fault == "order" else [old, new], dim=1)
+    if fault != "unstored":
+        cache[layer] = new if fault == "newest" else both
+    return new if fault == "new" else both
+
+
+@exercise(
+    chapter=8,
+    cases=_arrivals,
+    drive=_three_times,
+    tolerance=0,
+    hints=[
+        "There are two cases: this layer has an entry already, or it has none.",
+        "`torch.cat([cache[layer], new], dim=1)` joins along the tokens. Store and return that.",
+    ],
+    mistakes={
+        diagnosis: partial(_remembering, fault=fault)
+        for fault, diagnosis in {
+            "unstored": "Nothing is stored, so the next call has forgotten these tokens.",
+            "newest": "Only the newest tokens are stored. Store all of them so far.",
+            "new": "Only the new tokens are returned. A query must see the earlier ones too.",
+            "order": "The new tokens are put first. The mask expects them last.",
+        }.items()
+    },
+)
+def remember(cache: dict[int, Tensor], layer: int, new: Tensor) -> Tensor:
+    """The caller owns the dict, so changing it here is the point. A new dict is a new text, and two
+    dicts let one model serve two conversations."""
+    if layer in cache:
+        new = torch.cat([cache[layer], new], dim=1)
+    cache[layer] = new
+    return new
 
 
 def _padded_rows(draw: Draw) -> Iterator[Case]:
@@ -89,6 +149,71 @@ def window_mask(n_new: int, n_cached: int, window: int) -> Tensor:
     return (distance >= 0) & (distance < window)
 
 
+DRAWS = 10_000
+
+
+def _lotteries(draw: Draw) -> Iterator[Case]:
+    odds = torch.tensor([[0.2, 0.5, 0.3], [0.6, 0.15, 0.25]]).log()
+    yield from [(odds[:1], 1.0, 3), (odds[:1], 0.5, 3), (odds[:1], 1.0, 2), (odds, 1.0, 1)]
+    yield torch.tensor([[0.0, 4, 1, 3, 2], [-5, -6, -9, -7, -8]]) + 500, 3.0, 3
+
+
+def _how_often(answer: Any, logits: Tensor, temperature: float, k: int) -> Tensor:
+    """Each row was drawn from 10,000 times. The share of the draws that each token got:"""
+    torch.manual_seed(0)
+    rows = logits.repeat(DRAWS, 1)
+    ids = answer(rows, temperature, k)
+    if form := wrong_form(ids, torch.zeros(len(rows), dtype=torch.long)):
+        raise Refusal(
+            f"Given a batch of {len(rows):,} such rows, it must return an id each. {form}"
+        )
+    if not rows.equal(logits.repeat(DRAWS, 1)):
+        raise Refusal("It changed its input `logits`, which the caller still needs.")
+    return (ids.view(DRAWS, -1, 1) == torch.arange(logits.shape[1])).float().mean(dim=0)
+
+
+def _drawing(logits: Tensor, temperature: float, k: int, *, fault: str) -> Tensor:
+    top, ids = logits.topk(logits.shape[-1] if fault == "no k" else k)
+    divisor = {"ignored": 1, "times": 1 / temperature}.get(fault, temperature)
+    places = torch.multinomial((top / divisor).softmax(-1), 1)
+    return (places if fault == "place" else ids.gather(-1, places))[:, 0]
+
+
+@exercise(
+    chapter=8,
+    cases=_lotteries,
+    drive=_how_often,
+    forbids=["Sampler.pick", "Sampler.candidates"],
+    tolerance=0.1,  # over five standard deviations of two such counts' difference
+    hints=[
+        "`top, ids = logits.topk(k)` gives the best logits and their tokens. Divide `top` by the "
+        "temperature, and then take the softmax.",
+        "`torch.multinomial(probs, 1)` gives a place in each row, [batch, 1]. That is a place "
+        "among the k: `ids.gather(-1, places)` turns it into a token.",
+    ],
+    mistakes={
+        "There is no chance in it: the likeliest token always wins.": lambda x, t, k: x.argmax(-1),
+        **{
+            diagnosis: partial(_drawing, fault=fault)
+            for fault, diagnosis in {
+                "ignored": "The temperature has no effect. Divide the logits by it, before the "
+                "softmax: dividing the probabilities changes nothing once they are rescaled.",
+                "times": "You multiply by the temperature. Divide, so that a low one sharpens.",
+                "no k": "Tokens outside the top k are drawn too.",
+                "place": "You return a place among the top k. Look up which token stands there.",
+            }.items()
+        },
+    },
+)
+def sample(logits: Tensor, temperature: float, k: int) -> Tensor:
+    """A softmax over only the k best rescales them to add up to 1 by itself. The temperature keeps
+    the order, so it does not matter that it comes after the cut."""
+    top, ids = logits.topk(k)
+    probs = (top / temperature).softmax(dim=-1)
+    places = torch.multinomial(probs, 1)
+    return ids.gather(-1, places)[:, 0]
+
+
 def _distributions(draw: Draw) -> Iterator[Case]:
     yield torch.tensor([0.2, 0.5, 0.3]), 0.6
     yield torch.tensor([0.2, 0.5, 0.3]), 0.1
@@ -111,6 +236,7 @@ def _nucleus(probs: Tensor, p: float, fault: str) -> Tensor:
 @exercise(
     chapter=8,
     cases=_distributions,
+    forbids=["Sampler.candidates"],
     hints=[
         "Sort from likeliest down. A token stays if the tokens before it add up to less than p.",
         "`ranked.cumsum(dim=-1) - ranked` is that sum. `scatter` puts things back in order.",
@@ -134,3 +260,51 @@ def top_p(probs: Tensor, p: float) -> Tensor:
     kept = ranked * (ranked.cumsum(dim=-1) - ranked < p)
     kept = kept / kept.sum(dim=-1, keepdim=True)
     return torch.zeros_like(probs).scatter(-1, order, kept)
+
+
+def _histories(draw: Draw) -> Iterator[Case]:
+    logits = torch.arange(1.0, 6.0)
+    yield from [(logits, [1, 2, 1], 2), (logits, [0, 1, 2, 3, 1, 4, 0, 1], 3), (logits, [3, 3], 2)]
+    yield from [(logits, [2, 0, 2, 4, 2], 2), (logits, [4], 3), (logits, [1, 1], 3)]
+    yield draw(3), draw.ids(3, 30).tolist(), 4
+
+
+def _without(logits: Tensor, banned: list[int], value: float = -torch.inf) -> Tensor:
+    return logits.index_fill(0, torch.tensor(banned, dtype=torch.long), value)
+
+
+def _followers(ids: list[int], n: int) -> list[int]:
+    return [ids[i + n - 1] for i in range(len(ids) - n + 1) if ids[i : i + n - 1] == ids[1 - n :]]
+
+
+@exercise(
+    chapter=8,
+    cases=_histories,
+    tolerance=0,
+    hints=[
+        "The next token would finish a run that begins with the text's last n − 1 tokens.",
+        "Find each earlier place where those n − 1 stand, and forbid the token that followed.",
+    ],
+    mistakes={
+        'Every token that has appeared is forbidden, so the model could say "the" only once.': (
+            lambda logits, ids, n: _without(logits, ids)
+        ),
+        "A logit of 0 is an ordinary score. Only −inf gives a probability of 0.": (
+            lambda logits, ids, n: _without(logits, _followers(ids, n), 0)
+        ),
+        "You match the last n tokens. The new token is the nth, so match n − 1.": (
+            lambda logits, ids, n: _without(logits, _followers(ids, n + 1))
+        ),
+        "Only the first earlier place is found. There may be several.": (
+            lambda logits, ids, n: _without(logits, _followers(ids, n)[:1])
+        ),
+    },
+)
+def block_repeats(logits: Tensor, ids: list[int], n: int) -> Tensor:
+    """It is the induction head's search from chapter 4, used to forbid and not to copy. It is
+    blunt: a name of n tokens can now be written only once."""
+    result, ending = logits.clone(), ids[1 - n :]
+    for end in range(n - 1, len(ids)):
+        if ids[end - len(ending) : end] == ending:
+            result[ids[end]] = -torch.inf
+    return result

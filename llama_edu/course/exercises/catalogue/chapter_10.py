@@ -1,14 +1,78 @@
 """Exercises for training."""
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from llama_edu.answers.comparing import wrong_form
+from llama_edu.answers.running import Refusal
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
+
+BATCHES = 40
+
+
+def _where_they_start(answer: Any, tokens: Tensor, batch_size: int, seq_len: int) -> Tensor:
+    """Over 40 batches, whether any window began at each place in `tokens`:"""
+    torch.manual_seed(0)
+    batches = [answer(tokens, batch_size, seq_len) for _ in range(BATCHES)]
+    for batch in batches:
+        if form := wrong_form(batch, tokens.new_zeros(batch_size, seq_len + 1)):
+            raise Refusal(f"{form} A window is seq_len inputs, and one more token as an answer.")
+    windows = torch.cat(batches)
+    if not (windows[:, None] == tokens.unfold(0, seq_len + 1, 1)).all(-1).any(-1).all():
+        raise Refusal("Some row is not a run of neighbouring tokens from the text.")
+    if len(tokens) > seq_len + 1 and all((batch == batch[0]).all() for batch in batches):
+        raise Refusal("All the rows of a batch are alike. Draw a start for each.")
+    if len(tokens) > seq_len + 1 and all(batch.equal(batches[0]) for batch in batches):
+        raise Refusal("Every batch is the same. Draw new starts at each call, and set no seed.")
+    return (windows[:, :1] == tokens).any(dim=0)
+
+
+def _windows_from(starts: Callable[[int, int], range]) -> Callable[..., Tensor]:
+    def wrong(tokens: Tensor, batch_size: int, seq_len: int) -> Tensor:
+        choices = torch.tensor(starts(len(tokens) - seq_len, seq_len))
+        return tokens.unfold(0, seq_len + 1, 1)[choices[torch.randint(len(choices), [batch_size])]]
+
+    return wrong
+
+
+def _corpora(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([7, 3, 9, 4, 1, 8]), 4, 2
+    yield 3 * draw(14).argsort(), 9, 5
+    yield torch.tensor([5, 2, 6]), 2, 2
+
+
+@exercise(
+    chapter=10,
+    cases=_corpora,
+    drive=_where_they_start,
+    hints=[
+        "With 6 tokens and windows of 3, the starts can be 0, 1, 2 or 3. `torch.randint(n, "
+        "(batch_size,))` draws from 0 to n − 1.",
+        "Slice `tokens[start : start + seq_len + 1]` for each start, and `torch.stack` them.",
+    ],
+    mistakes={
+        "The last window never comes up, so the last token is never learned. `randint` leaves out "
+        "its upper end already.": _windows_from(lambda count, _: range(count - 1)),
+        "The first window never comes up. Starts count from 0.": (
+            _windows_from(lambda count, _: range(1, count))
+        ),
+        "Windows begin only at multiples of seq_len. Here any start will do.": (
+            _windows_from(lambda count, seq_len: range(0, count, seq_len))
+        ),
+    },
+)
+def random_windows(tokens: Tensor, batch_size: int, seq_len: int) -> Tensor:
+    """A column of starts plus a row of offsets is a table of places, and indexing with it fetches
+    every window at once. The extra token is the answer for the last input."""
+    starts = torch.randint(len(tokens) - seq_len, (batch_size,))
+    return tokens[starts[:, None] + torch.arange(seq_len + 1)]
 
 
 @exercise(
@@ -76,6 +140,7 @@ def _gradients(draw: Draw) -> Iterator[Case]:
 @exercise(
     chapter=10,
     cases=_gradients,
+    forbids=["clip_grad_norm_", "renorm"],
     hints=[
         "A gradient that is short enough stays as it is.",
         "Otherwise, scale by limit / length.",
@@ -120,6 +185,7 @@ def _adamw(
 @exercise(
     chapter=10,
     cases=_optimizer_states,
+    forbids=["AdamW.__init__", "Adam.__init__", "adamw", "fused_adamw"],
     hints=[
         "First divide m by 1 − 0.9^step and v by 1 − 0.95^step.",
         "The weight then moves by −lr × (m / (√v + 1e-8) + decay × weight).",
@@ -143,3 +209,115 @@ def adamw_update(
     added outside that division, which is what the W stands for."""
     m, v = m / (1 - 0.9**step), v / (1 - 0.95**step)
     return weight - lr * (m / (v.sqrt() + 1e-8) + decay * weight)
+
+
+def _rate(step: int, steps: int, warmup: int, peak: float, *, fault: str) -> float:
+    if step < warmup:
+        return peak * (step + (fault != "from 0")) / warmup
+    start, end = 0 if fault == "no shift" else warmup, steps - (fault != "short")
+    height = (1 + math.cos(math.pi * (step - start) / (end - start))) / 2
+    return peak * (height if fault == "to 0" else 0.1 + 0.9 * height)
+
+
+@exercise(
+    chapter=10,
+    cases=lambda draw: (
+        [(step, 11, 4, 2.0) for step in range(11)] + [(0, 9, 0, 0.3), (5, 9, 0, 0.3)]
+    ),
+    forbids=["Recipe.rate_at", "LRScheduler.__init__"],
+    hints=[
+        "There are two cases, so start with `if step < warmup`. You will need `import math`.",
+        "After the warm-up, t = (step − warmup) / (steps − 1 − warmup) runs from 0 to 1.",
+    ],
+    mistakes={
+        diagnosis: partial(_rate, fault=fault)
+        for fault, diagnosis in {
+            "from 0": "Step 0 has a rate of 0, and so is wasted. The climb counts step + 1.",
+            "no shift": "The cosine runs from step 0, so the rate drops when the warm-up ends.",
+            "short": "The last step is steps − 1, and there t must be exactly 1.",
+            "to 0": "The rate falls to 0. It should end at a tenth of the peak.",
+        }.items()
+    },
+)
+def learning_rate(step: int, steps: int, warmup: int, peak: float) -> float:
+    """Half a cosine is flat at both ends. So the rate lingers near the peak, where most is learned,
+    and again near the floor, where the weights settle."""
+    import math
+
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    t = (step - warmup) / (steps - 1 - warmup)
+    return peak * (0.1 + 0.9 * (1 + math.cos(math.pi * t)) / 2)
+
+
+class _Bigram(nn.Module):
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self.table = nn.Parameter(table)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return 6 * self.table[tokens]  # steep enough that some gradients need clipping
+
+    def __repr__(self) -> str:
+        return "<a small stand-in for the model>"
+
+
+def _runs(draw: Draw) -> Iterator[Case]:
+    for vocab, batch_size, rates in [(3, 1, [0.1]), (3, 2, [0.1, 0.3]), (4, 9, [0.1, 0.2, 0.05])]:
+        model = _Bigram(0.1 * draw(vocab, vocab))
+        yield model, "<a new optimizer>", list(draw.ids(vocab, len(rates), batch_size, 3)), rates
+
+
+def _weights_after(answer: Any, model: _Bigram, _: str, batches: Any, rates: Any) -> Tensor:
+    """The model's weights afterwards:"""
+    trained = copy.deepcopy(model)
+    # Plain descent and not AdamW, which would hide a gradient of the wrong size.
+    answer(trained, torch.optim.SGD(trained.parameters(), lr=0.5), batches, rates)
+    return trained.table.detach()
+
+
+def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: str) -> None:
+    for windows, rate in zip(batches, rates, strict=True):
+        if fault != "no zero":
+            optimizer.zero_grad()
+        answers = windows[:, :-1] if fault == "no shift" else windows[:, 1:]
+        cross_entropy(model(windows[:, :-1]).mT, answers).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), math.inf if fault == "no clip" else 1.0)
+        if fault != "no rate":
+            optimizer.param_groups[0]["lr"] = 0 if fault == "no step" else rate
+        optimizer.step()
+
+
+@exercise(
+    chapter=10,
+    cases=_runs,
+    drive=_weights_after,
+    context=torch.enable_grad,
+    hints=[
+        "For each batch: the loss, `zero_grad`, `backward`, clip, set the rate, `step`.",
+        "The model reads `windows[:, :-1]`, and the answers are `windows[:, 1:]`. For "
+        "`cross_entropy`, flatten batch and seq into one axis in both.",
+    ],
+    mistakes={
+        diagnosis: partial(_training, fault=fault)
+        for fault, diagnosis in {
+            "no step": "The weights never move. Are `backward` and `optimizer.step()` both called, "
+            "with no `zero_grad` between them?",
+            "no zero": "`backward` adds to the old gradients. Call `optimizer.zero_grad()` first.",
+            "no clip": "Nothing is clipped. Clip after `backward` and before `step`.",
+            "no rate": "The optimizer keeps its own learning rate. Set it before each `step`.",
+            "no shift": "The model is asked for the token that it just read. Shift the answers.",
+        }.items()
+    },
+)
+def train(model: Any, optimizer: Any, batches: list[Tensor], rates: list[float]) -> None:
+    """The order is forced. There is nothing to clip before `backward`, and both the clipping and
+    the rate must be in place before `step` uses them."""
+    for windows, rate in zip(batches, rates, strict=True):
+        logits, answers = model(windows[:, :-1]), windows[:, 1:]
+        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), answers.flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.step()

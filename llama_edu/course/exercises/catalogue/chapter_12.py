@@ -1,6 +1,7 @@
 """Exercises for the fast path."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -29,6 +30,102 @@ def speed_limit() -> float:
     return 100e9 / (8e9 * 2)
 
 
+@exercise(
+    chapter=12,
+    cases=lambda draw: (
+        [(n, 8.0, 3.0, 4.0, 30.0) for n in (1, 2, 7, 64)] + [(1, 5e8, 3e8, 4e10, 1e9)]
+    ),
+    hints=[
+        "Work out the two times for one pass. Only one of them grows with the tokens.",
+        "The pass takes the longer of the two, and yields `tokens` tokens.",
+    ],
+    mistakes={
+        "The weights are read again for each token. One pass reads them once.": (
+            lambda n, size, flops, bandwidth, peak: 1 / max(size / bandwidth, flops / peak)
+        ),
+        "You add the two times. At best they overlap, so the limit is the longer one.": (
+            lambda n, size, flops, bandwidth, peak: n / (size / bandwidth + n * flops / peak)
+        ),
+        "The arithmetic is counted for one token. Every token needs its own.": (
+            lambda n, size, flops, bandwidth, peak: n / max(size / bandwidth, flops / peak)
+        ),
+        "That is the time of a pass. Divide the tokens by it.": (
+            lambda n, size, flops, bandwidth, peak: max(size / bandwidth, n * flops / peak)
+        ),
+    },
+)
+def best_speed(tokens: int, size: float, flops: float, bandwidth: float, peak: float) -> float:
+    """While reading is the longer job, more tokens cost nothing, and the speed grows with them.
+    After that, `tokens` cancels out, and the speed is peak / flops."""
+    return tokens / max(size / bandwidth, tokens * flops / peak)
+
+
+def _running_totals(draw: Draw) -> Iterator[Case]:
+    for largest, total, scores in [(1, 1, [3]), (3, 2, [1, 2]), (500, 1.5, [498, 501, 499.5])]:
+        yield torch.tensor(float(largest)), torch.tensor(float(total)), torch.tensor(scores).float()
+    yield torch.tensor(-torch.inf), torch.tensor(0.0), draw(5) - 300
+    yield torch.tensor(200.0), torch.tensor(3.0), draw(4)
+
+
+def _absorbing(largest: Tensor, total: Tensor, scores: Tensor, *, fault: str) -> Tensor:
+    top = scores.max() if fault == "tile" else torch.maximum(largest, scores.max())
+    shrink = {"none": torch.tensor(1), "sign": (top - largest).exp()}.get(
+        fault, (largest - top).exp()
+    )
+    return total * shrink + (scores - top).exp().sum()
+
+
+@exercise(
+    chapter=12,
+    cases=_running_totals,
+    hints=[
+        "The new largest is `torch.maximum(largest, scores.max())`.",
+        "Multiply the old total by exp(old largest − new largest), and add the new terms.",
+    ],
+    mistakes={
+        diagnosis: partial(_absorbing, fault=fault)
+        for fault, diagnosis in {
+            "none": "The old total is still relative to the old largest score. Rescale it.",
+            "sign": "The old total grows. Against a larger maximum, it must shrink.",
+            "tile": "You use this tile's largest score, even when an earlier one was larger.",
+        }.items()
+    },
+)
+def absorb(largest: Tensor, total: Tensor, scores: Tensor) -> Tensor:
+    """No exponent is ever above 0, so nothing overflows. Starting from −inf and 0 needs no special
+    case, since exp(−inf) is 0."""
+    new_largest = torch.maximum(largest, scores.max())
+    return total * (largest - new_largest).exp() + (scores - new_largest).exp().sum()
+
+
+def _to_pack(draw: Draw) -> Iterator[Case]:
+    yield torch.arange(12.0).view(4, 3), 2
+    yield from [(draw(6, 4), 3), (draw(8, 5), 2), (draw(3, 2), 1), (draw(4, 7), 4)]
+
+
+@exercise(
+    chapter=12,
+    cases=_to_pack,
+    tolerance=0,
+    hints=[
+        "View the matrix as [panel, row within the panel, column].",
+        "Within a panel, the column must change more slowly than the row. Transpose, and flatten.",
+    ],
+    mistakes={
+        "That is the order it had: row after row.": lambda w, rows: w.flatten(),
+        "That is the whole transpose, with no panels.": lambda w, rows: w.T.flatten(),
+        "A panel gets rows from all over the matrix. It takes neighbouring ones.": (
+            lambda w, rows: w.unflatten(0, (rows, -1)).permute(1, 2, 0).flatten()
+        ),
+    },
+)
+def pack(weight: Tensor, rows: int) -> Tensor:
+    """`transpose` only changes how the numbers are indexed. It is `flatten` that copies them into
+    the new order, and that copy is the cost that packing pays once."""
+    panels = weight.view(-1, rows, weight.shape[1])
+    return panels.transpose(1, 2).flatten()
+
+
 def _weights(draw: Draw) -> Iterator[Case]:
     yield (torch.tensor([[1.0, 0.1], [0.03, -0.04]]),)
     yield (torch.tensor([[0.0, 0.0, 0.0], [-9.0, 2.0, 5.0]]),)
@@ -53,6 +150,7 @@ def _steps(weight: Tensor, largest: Tensor) -> Tensor:
 @exercise(
     chapter=12,
     cases=_weights,
+    forbids=["quantize_per_channel", "Int8Linear.__init__"],
     context=_NanStaysVisible,
     hints=[
         "Each row's scale is its largest absolute value, divided by 127.",
