@@ -147,11 +147,13 @@ def train_on_whole_windows(model, optimizer, batches, rates):
 
 
 def train_by_hand(model, optimizer, batches, rates):
-    (weight,) = model.parameters()
+    weights = list(model.parameters())
     for windows, rate in zip(batches, rates, strict=True):
         loss = -model(windows[:, :-1]).log_softmax(-1).gather(-1, windows[:, 1:, None]).mean()
-        (gradient,) = torch.autograd.grad(loss, weight)
-        weight.grad, optimizer.param_groups[0]["lr"] = gradient / max(1, gradient.norm()), rate
+        gradients = torch.autograd.grad(loss, weights)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient / max(1, math.hypot(*(g.norm() for g in gradients)))
+        optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
 
 
@@ -406,7 +408,9 @@ RIGHT = {
         lambda q, k, v: torch.stack(
             [(k[: t + 1] @ a / len(a) ** 0.5).softmax(0) @ v[: t + 1] for t, a in enumerate(q)]
         ),
-        lambda q, k, v: F.normalize((q @ k.T * q.shape[1] ** -0.5).exp().tril(), p=1) @ v,
+        lambda q, k, v: (
+            F.softmax(q @ k.T * q.shape[1] ** -0.5 + torch.ones(len(q), len(q)).tril().log(), 1) @ v
+        ),
     ],
     "to_heads": [
         lambda x, d: torch.stack(x.split(d, -1), 1),

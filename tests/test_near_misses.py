@@ -12,7 +12,7 @@ from llama_edu.course.exercises.catalogue.chapter_01 import next_token, perplexi
 from llama_edu.course.exercises.catalogue.chapter_02 import layer_norm, rms_norm
 from llama_edu.course.exercises.catalogue.chapter_03 import apply_rope
 from llama_edu.course.exercises.catalogue.chapter_04 import attention, causal_mask
-from llama_edu.course.exercises.catalogue.chapter_08 import padded_positions, top_p
+from llama_edu.course.exercises.catalogue.chapter_08 import padded_positions, sample, top_p
 from llama_edu.course.exercises.catalogue.chapter_10 import next_token_loss
 
 
@@ -50,7 +50,51 @@ def steps(weight):
     return (weight / (weight.abs().amax(1, keepdim=True) / 127)).round()
 
 
+def hiding_zeros(q, k, v):
+    scores = (q @ k.T / q.shape[1] ** 0.5).tril()
+    return scores.masked_fill(scores == 0, -torch.inf).softmax(-1) @ v
+
+
+def clipping_each_weight(model, optimizer, batches, rates):
+    for windows, rate in zip(batches, rates, strict=True):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(windows[:, :-1]).mT, windows[:, 1:]).backward()
+        for weight in model.parameters():
+            torch.nn.utils.clip_grad_norm_(weight, 1)
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.step()
+
+
+def unrepeated(q, k, v, mask):
+    scores = torch.einsum("bqhd,bkhd->bhqk", q, k) / q.shape[-1] ** 0.5
+    return torch.einsum("bhqk,bkhd->bqhd", scores.masked_fill(~mask, -torch.inf).softmax(-1), v)
+
+
+def shifted_by(pick):
+    return lambda x: ((e := (x.double() - pick(x)).exp()) / e.sum(-1, keepdim=True)).float()
+
+
+def guarded(scale_of):
+    return lambda w: (w / scale_of(w.abs().amax(1, keepdim=True))).round().to(torch.int8)
+
+
 WRONG = {
+    "softmax: less the first": shifted_by(lambda x: x[..., :1]),
+    "softmax: less the mean": shifted_by(lambda x: x.mean(-1, keepdim=True)),
+    "one_head: a score of 0 is hidden": hiding_zeros,
+    "sample: squeezed": lambda x, t, k: sample(x, t, k).squeeze(),
+    "sample: seeded": lambda x, t, k: torch.manual_seed(1) and sample(x, t, k),
+    "random_windows: one draw": lambda t, b, n: t.unfold(0, n + 1, 1)[
+        (torch.randint(99, [1]) + torch.arange(b)) % (len(t) - n)
+    ],
+    "train: clips each weight": clipping_each_weight,
+    "kv_heads_needed: unsorted": lambda n, kv, r, w: list(
+        {h * kv // n for h in range(r * n // w, (r + 1) * n // w)}
+    ),
+    "training_days: no decimal": 21,
+    "next_token_loss: a new leaf": lambda x, t: torch.tensor(
+        next_token_loss(x, t).item(), requires_grad=x.requires_grad
+    ),
     "softmax: squeezed": lambda x: softmax(x).squeeze(),
     "layer_norm: squeezed": lambda x, eps: layer_norm(x, eps).squeeze(),
     "rms_norm: squeezed": lambda x, w, eps: rms_norm(x, w, eps).squeeze(),
@@ -72,9 +116,6 @@ WRONG = {
     "first_difference: NaN equals NaN": first_layer_where(
         lambda a, b, tol: (a.nan_to_num(1e9) - b.nan_to_num(1e9)).abs().max() > tol
     ),
-    "first_difference: a relative allowance": first_layer_where(
-        lambda a, b, tol: not torch.allclose(a, b, atol=tol)
-    ),
     "first_difference: the length": first_layer_where(lambda a, b, tol: not (a - b).norm() <= tol),
     "first_loss: one decimal": 10.4,
     "next_token_loss: detached": lambda x, t: next_token_loss(x, t).detach(),
@@ -88,6 +129,13 @@ WRONG = {
     "merge_tiles: one top for all": merging_from(lambda *tops: torch.cat(tops).max()),
 }
 RIGHT = {
+    "first_difference: allclose": first_layer_where(
+        lambda a, b, tol: not torch.allclose(a, b, atol=tol)
+    ),
+    "quantize: epsilon on the scale": guarded(lambda top: top / 127 + 1e-8),
+    "quantize: epsilon on the largest": guarded(lambda top: (top + 1e-6) / 127),
+    "quantize: a clamped scale": guarded(lambda top: (top / 127).clamp(min=1e-5)),
+    "training_days: one decimal": 20.8,
     "next_token: int32": lambda x: next_token(x).int(),
     "padded_positions: int32": lambda real: padded_positions(real).int(),
     "first_loss: two decimals": 10.37,
@@ -119,6 +167,12 @@ def test_an_unusual_right_answer_passes(name):
         ("rms_norm", lambda x, w, eps: x.numpy(), "a numpy array"),
         ("perplexity", lambda x, t: x[0], "a tensor of shape [2]"),
         ("silu", 3, "an int"),
+        ("cache_mib", 940, "in MB"),
+        ("next_token", lambda x: x[:, 0].softmax(-1).argmax(-1), "leaves the bug in"),
+        ("softmax", lambda x: x - x.max(-1, keepdim=True), "`.values`"),
+        ("one_head", lambda q, k, v: (q @ k).softmax(-1) @ v, "transpose"),
+        ("attention", unrepeated, "not repeated"),
+        ("greedy", lambda model, ids, count: ids.append(0) or [], "Work on a copy"),
     ],
 )
 def test_the_message_names_the_fault(id, answer, said):

@@ -76,9 +76,7 @@ def test_the_exercise_cells_match_the_catalogue(path):
             if EXERCISES[id].cases:
                 arguments = ast.parse(cell.source).body[0].args.args
                 assert [argument.arg for argument in arguments] == EXERCISES[id].parameters
-    assert sorted(asked) == sorted(
-        i for i, e in EXERCISES.items() if e.chapter == int(path.name[:2])
-    )
+    assert asked == [i for i, e in EXERCISES.items() if e.chapter == int(path.name[:2])]
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS + PAGES, ids=lambda path: path.name)

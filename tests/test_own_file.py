@@ -107,6 +107,7 @@ def test_stages_wait_for_the_one_at_fault_and_others_go_on(own):
             "`gain`. Names that are still missing: `weight`",
         ),
         ("wide = x.float()", "wide = input()", "EOFError"),
+        ("x: Tensor) -> Tensor:", "x: Tensor, cache={}) -> Tensor:", "every call would share it"),
     ],
 )
 def test_a_slip_gets_a_plain_message_with_its_line(old, new, said):

@@ -73,7 +73,7 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
     is_narrower_index = (actual.dtype, expected.dtype) == (torch.int32, torch.int64)
     if actual.dtype != expected.dtype and not is_narrower_index:
         return f"The result has the wrong dtype: {actual.dtype}, not {expected.dtype}."
-    if expected.requires_grad and not actual.requires_grad:
+    if expected.grad_fn is not None and actual.grad_fn is None:
         return "The result is cut off from `backward`, as happens with `.item()` or `.detach()`."
     return None
 
@@ -110,7 +110,8 @@ def mismatches(actual: Any, expected: Any, tolerance: float) -> Tensor:
 def is_not_finite(actual: Any, expected: Any) -> bool:
     if not isinstance(actual, Tensor) or not isinstance(expected, Tensor):
         return not math.isfinite(as_number(actual) or 0)
-    return bool((~actual.cpu().isfinite() & expected.isfinite()).any())
+    stray = ~actual.cpu().isfinite() & expected.isfinite()
+    return bool((stray & (actual.cpu() != -math.inf)).any())  # −inf is how a score is hidden
 
 
 def describe_input(names: Sequence[str], case: Case) -> str:
@@ -132,10 +133,12 @@ def side_by_side(actual: Any, expected: Any, tolerance: float) -> str:
         place = (*where[:-1], slice(start, start + 8))
         heading += f". From {[*where[:-1], start]} on:"
         actual, expected = actual[place], expected[place]
-    return "\n".join([heading, _labelled("expected  ", expected), _labelled("yours     ", actual)])
+    digits = 5 if _labelled("", expected) != _labelled("", actual) else 9
+    rows = _labelled("expected  ", expected, digits), _labelled("yours     ", actual, digits)
+    return "\n".join([heading, *rows])
 
 
-def _labelled(label: str, value: Any) -> str:
+def _labelled(label: str, value: Any, digits: int = 5) -> str:
     if isinstance(value, list) and value and isinstance(value[0], Tensor):
         text = "\n".join(["a list of", *(_labelled("", item)[4:] for item in value)])
     elif not isinstance(value, Tensor):
@@ -145,7 +148,7 @@ def _labelled(label: str, value: Any) -> str:
         spread = f"from {float(value.min()):.3g} to {float(value.max()):.3g}"
         text = f"a {value.dtype} tensor {list(value.shape)}, with values {spread}"
     else:
-        style: Any = {"float_kind": "{:.5g}".format}
+        style: Any = {"float_kind": f"{{:.{digits}g}}".format}
         text = np.array2string(np.array(value.tolist()), separator=", ", formatter=style)
         text = "\n".join(filter(str.strip, text.splitlines()))
         text += "  (float16)" * (value.dtype == torch.float16)

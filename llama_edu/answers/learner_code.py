@@ -14,8 +14,8 @@ from typing import Any
 
 from torch import Tensor
 
-from llama_edu.answers.running import Case, Refusal, call, first_changed
-from llama_edu.answers.shortcuts import Shortcut
+from llama_edu.answers.errors import explain
+from llama_edu.answers.running import Case, call, first_changed
 
 _NO_WORK = {"RESUME", "NOP", "LOAD_CONST", "RETURN_CONST", "RETURN_VALUE"}
 _PACKAGE = str(Path(__file__).parents[1])
@@ -51,7 +51,6 @@ def _body(function: Callable[..., Any]) -> str:
 
 def describe_error(error: BaseException) -> str:
     """The exception, with the deepest line of its traceback that is not in a library."""
-    said = " ".join(traceback.format_exception_only(error)[-1].split())[:300]
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -59,7 +58,7 @@ def describe_error(error: BaseException) -> str:
         and not {"site-packages", "dist-packages"} & set(Path(frame.filename).parts)
     ]
     line = _quote(own[-1].filename, own[-1].lineno, own[-1].name) if own else ""
-    return f"{error}{line}" if isinstance(error, Refusal | Shortcut) else f"It raised {said}{line}"
+    return explain(error) + line
 
 
 def line_at_fault(function: Callable[..., Any], case: Case, *, find_nan: bool = False) -> str:

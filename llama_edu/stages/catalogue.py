@@ -104,6 +104,9 @@ _ROPE = Stage(
         "Both sines are added, so this is no rotation. The first component is a cos − b sin.": {
             "a * cos - b * sin": "a * cos + b * sin"
         },
+        "The new a is used to compute the new b. Both must come from the old values.": {
+            "a * sin + b": "(a * cos - b * sin) * sin + b"
+        },
         "The exponent is −i/d. With d/2 pairs it must be −2i/d.": {
             "arange(0, head_dim, 2,": "arange(head_dim // 2,"
         },
@@ -128,7 +131,8 @@ _ATTENTION = Stage(
         "Start with `__init__`, and run the check. Q's output and O's input are n_heads × head_dim "
         "wide, and K's and V's outputs n_kv_heads × head_dim.",
         "Project, cut into [batch, seq, heads, head_dim], and call `apply_rope` on q and k with "
-        "`torch.arange(seq)` and `args.rope_theta`. Do that before any transpose.",
+        "`torch.arange(seq)` and the base, which `__init__` must keep as, say, `self.theta`. Do "
+        "that before any transpose.",
         "Then it is your exercise `attention`, with a triangle as the mask. Put the heads side by "
         "side again, [batch, seq, heads × head_dim], and apply `o_proj`.",
     ],
@@ -298,16 +302,19 @@ _CACHE = Stage(
         "With a cache there is no mask. That is right for one new token, and not for several.": {
             _ALLOWED: f"({_ALLOWED}) | (start > 0)"
         },
-        "Nothing is remembered. Is the cache passed down to attention, and stored into? An empty "
-        "dict is false, so test `cache is not None`, not `if cache`.": {
-            "if cache is not None:": "if cache:"
-        },
         "Only the first pass is stored. Store the longer keys and values each time.": {
             "cache[self] = k, v": "cache.setdefault(self, (k, v))"
         },
         "The cached tokens are put after the new ones. They came first.": {
             "[cache[self][0], k]": "[k, cache[self][0]]",
             "[cache[self][1], v]": "[v, cache[self][1]]",
+        },
+        "The cached keys are turned again at each pass. Turn only the new ones.": {
+            "cache[self][0]": "apply_rope(cache[self][0], torch.arange(start), self.theta)"
+        },
+        "The keys are cached before RoPE, and never turned. Turn them, and then store them.": {
+            "cache[self] = k, v": "cache[self] = torch.cat([k[:, :start], raw], 1), v",
+            _ROPE_ON_K: f"raw = k; {_ROPE_ON_K}",
         },
         "All layers share one entry of the cache. Each needs its own key.": {
             "self in cache": "0 in cache",
@@ -330,6 +337,9 @@ _GENERATE = Stage(
     "and afterwards one token, so prefill and decode are one loop.",
     mistakes={
         "The prompt is returned too. Return only the new ids.": {"text[len(ids) :]": "text"},
+        "`text[-0:]` is the whole text. For no new tokens, return an empty list.": {
+            "text[len(ids) :]": "text[-max_new_tokens:]"
+        },
         "There is one token too few.": {"range(max_new_tokens)": "range(max_new_tokens - 1)"},
         "There is one token too many.": {"range(max_new_tokens)": "range(max_new_tokens + 1)"},
         "You read the first position's logits. The last one predicts what follows.": {
@@ -347,8 +357,8 @@ _LOAD = Stage(
     hints=[
         "Three steps: make `args` from config.json, rename the tensors, and reorder the rows of Q "
         "and K. `SimpleNamespace(dim=..., ...)` makes an object with attributes.",
-        "If the config has no `head_dim`, it is hidden_size // num_attention_heads. A tied model's "
-        "file has no `lm_head`.",
+        "Use the config's `head_dim` if it has one, and else hidden_size // num_attention_heads. "
+        "A tied model's file has no `lm_head`.",
         "`load_file` gives a dict of tensors. Reorder with your `to_meta_rows`: Q has n_heads "
         "heads, and K has n_kv_heads. `load_state_dict` converts to float32 as it copies.",
     ],

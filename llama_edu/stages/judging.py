@@ -2,7 +2,6 @@
 
 import ast
 import io
-import re
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, redirect_stdout
@@ -16,8 +15,8 @@ import torch
 from torch import Tensor
 
 from llama_edu.answers import comparing
-from llama_edu.answers.running import Refusal
-from llama_edu.answers.shortcuts import Shortcut, forbidding
+from llama_edu.answers.errors import explain
+from llama_edu.answers.shortcuts import forbidding
 from llama_edu.stages import reading, versions
 from llama_edu.stages.building import Fault
 from llama_edu.stages.catalogue import Stage
@@ -26,14 +25,6 @@ from llama_edu.stages.trials import Trial
 
 TOLERANCE = 1e-3
 PRINTED_LINES = 12
-_ERROR_ADVICE = {
-    r"before Module\.__init__": "Begin `__init__` with `super().__init__()`.",
-    r"view size is not compatible": "After a transpose, use `reshape` in the place of `view`.",
-    r"mat1 and mat2 shapes": "The input's last size must equal the layer's number of inputs.",
-    r"modified by an inplace|in-place operation": "The backward pass needs a tensor that was "
-    "overwritten. Use `x = x + ...` in the place of `+=`, and no methods that end in `_`.",
-    r"missing the required \"forward\"": "The method must be named `forward`.",
-}
 Outcome = Step | BaseException
 
 
@@ -52,6 +43,8 @@ def judge(stage: Stage, trial: Trial, file: ModuleType, source: str, small: bool
     if index == len(outcomes):
         return None
     got, diagnosis = outcomes[index], _known_mistake(stage, trial, outcomes, index) if small else ""
+    if isinstance(got, Step) and (line := reading.blank_forward(source, stage.defines)):
+        return f"Its parameters are right. Now write `forward`, at line {line}."
     if isinstance(got, BaseException):
         message = diagnosis + describe_error(got, str(file.__file__), source)
     else:
@@ -121,12 +114,7 @@ def describe_error(error: BaseException, filename: str, source: str) -> str:
     if isinstance(error, Fault):
         line = reading.line_of(source, error.owner, error.attribute)
         return f"{error}{reading.quote(source, line)}"
-    if isinstance(error, Refusal | Shortcut):
-        said = str(error)
-    else:
-        said = " ".join("".join(traceback.format_exception_only(error)).split())[:400]
-        advice = [text for sign, text in _ERROR_ADVICE.items() if re.search(sign, said)]
-        said = " ".join([f"It raised {said.rstrip('.')}.", *advice])
+    said = explain(error)
     own = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)

@@ -91,16 +91,16 @@ def gradients(function: Callable[..., Tensor], x: Tensor) -> Iterator[Step]:
 
 
 @contextmanager
-def listening(model: nn.Module) -> Iterator[list[tuple[Any, Any, Any]]]:
-    """Each pass's (tokens, start, cache), whether it is called as model(...) or by `forward`."""
-    passes, forward = [], model.forward
+def listening(model: nn.Module, listener: Callable[[Any, Any, Any], None]) -> Iterator[None]:
+    """Call listener(tokens, start, cache) before each pass, be it by model(...) or by `forward`."""
+    forward = model.forward
 
     def heard(tokens: Any, start: Any = 0, cache: Any = None, **more: Any) -> Any:
-        passes.append((tokens, start, cache))
+        listener(tokens, start, cache)
         return forward(tokens, start=start, cache=cache, **more)
 
     model.forward = heard  # type: ignore[method-assign]
     try:
-        yield passes
+        yield
     finally:
         del model.forward

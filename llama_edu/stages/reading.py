@@ -55,6 +55,17 @@ def line_of(source: str, owner: str, attribute: str = "") -> int:
     return definition.lineno
 
 
+def blank_forward(source: str, owner: str) -> int | None:
+    """The line of this class's `forward`, if it is still to be written."""
+    forward = _forward(_find(ast.parse(source).body, owner))
+    return forward.lineno if forward and _is_blank(forward) else None
+
+
+def _forward(definition: ast.ClassDef | ast.FunctionDef | None) -> ast.FunctionDef | None:
+    found = _find(definition.body, "forward") if definition else None
+    return found if isinstance(found, ast.FunctionDef) else None
+
+
 def _imports(tree: ast.AST) -> Iterator[tuple[str, int]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -76,14 +87,17 @@ def _unwritten(stage: Stage, tree: ast.Module, source: str) -> Verdict | None:
             for node in ast.walk(tree)
         )
         return None if is_bound else _missing(stage, tree, source)
+    forward = _forward(definition)
     if stage.id == "cache":
-        forward = _find(definition.body, "forward")
-        if not isinstance(forward, ast.FunctionDef) or _takes_more_than_tokens(forward.args):
+        if not forward or _takes_more_than_tokens(forward.args):
             return None
         todo = f"Give `Llama.forward`, at line {forward.lineno}, the arguments `start` and `cache`."
         return Verdict(stage.id, "not attempted", todo)
     if _is_blank(definition):
         return Verdict(stage.id, "not attempted", f"Fill in `{name}`, at line {definition.lineno}.")
+    if forward and any(isinstance(default, ast.Dict) for default in forward.args.defaults):
+        problem = "Python makes a default of `{}` once, so every call would share it. Use `None`."
+        return Verdict(stage.id, "failed", problem + quote(source, forward.lineno))
     return None
 
 

@@ -24,7 +24,8 @@ SMALL = [
     _ODD,
     _ODD.replace(tie_embeddings=True, n_layers=3, dim=24, n_heads=4, n_kv_heads=1, head_dim=6,
                  ffn_dim=14, norm_eps=1e-5, rope_theta=500_000.0),
-    _ODD.replace(n_layers=1, n_heads=3, n_kv_heads=3, head_dim=6, vocab_size=29, norm_eps=0.01),
+    _ODD.replace(n_layers=1, max_seq_len=300, n_heads=3, n_kv_heads=3, head_dim=6,
+                 vocab_size=29, norm_eps=0.01),
 ]  # fmt: skip
 _DEEP = SMALL[-1].replace(n_layers=11)  # for a loader that confuses layer 1 with layer 10
 
@@ -51,8 +52,8 @@ class Sample:
         x = self._record[f"the input of `{place}`"][0] if place else self.tokens
         if not self.is_small:
             return [x]
-        long = x[:1].repeat_interleave(5, dim=1)
-        return [x, x[:1, :1], long] + ([30 * x] if place else [])
+        longest = x[:1, torch.arange(self.args.max_seq_len) % x.shape[1]]
+        return [x, x[:1, :1], longest] + ([30 * x, 0 * x] if place else [])
 
     def queries(self) -> Tensor:
         q = self._record[f"the output of `layers.{self.layer}.attention.q_proj`"][0]

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from llama_edu.answers.comparing import as_ids
+from llama_edu.answers.comparing import as_ids, kind_of
 from llama_edu.answers.running import Refusal
 from llama_edu.model.transformer import LlamaTransformer
 from llama_edu.stages.building import Fault, build, check_parameters
@@ -19,6 +19,10 @@ from llama_edu.stages.observing import Step, gradients, listening, observe
 from llama_edu.stages.samples import Sample
 
 Steps = Iterator[Step]
+_STILL_EMPTY = (
+    "After a pass, the dict is still empty. Is it passed down to attention, and stored into? An "
+    "empty dict counts as false, so test `cache is not None`, and not `if cache`."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def _norm(sample: Sample) -> Iterator[Trial]:
     place, sizes = f"layers.{sample.layer}.attention_norm", (sample.args.dim, sample.args.norm_eps)
     weights, inputs = sample.weights_of(place), sample.inputs_of(place)
     if sample.is_small:
-        inputs += [inputs[0][0, 0], 1e-3 * inputs[0][None], 0 * inputs[0]]
+        inputs += [inputs[0][0, 0], 1e-3 * inputs[0][None]]
     setting = f"dim {sizes[0]} and eps {sizes[1]:g}" if sample.is_small else sample.name
     yield Trial(setting, _module("RMSNorm", sizes, weights, inputs, sample.is_small))
 
@@ -74,7 +78,7 @@ def _rope(sample: Sample) -> Iterator[Trial]:
         def turn(x: Tensor) -> Tensor:
             return file.apply_rope(x, positions.clone(), theta)
 
-        yield observe("the result", file, turn, x)
+        yield observe("the result", None, turn, x)
         if sample.is_small:
             yield from gradients(turn, x)
 
@@ -106,8 +110,18 @@ def _cache(sample: Sample) -> Iterator[Trial]:
             for text, cache in zip(texts, caches, strict=True):
                 chunk = text[:, start : start + size]
                 name = f"the logits for {size} new after {start} cached"
-                step = observe(name, file, model, chunk, start=start, cache=cache)
+                try:
+                    step = observe(name, file, model, chunk, start=start, cache=cache)
+                except RuntimeError as error:
+                    error.add_note(
+                        f"This was with {size} new after {start} cached. So each layer should have "
+                        f"{start + size} keys, from its own entry in the dict, and the mask should "
+                        f"be [{size}, {start + size}]."
+                    )
+                    raise
                 yield step
+                if not cache:
+                    raise Refusal(_STILL_EMPTY)
                 _refuse_rereading(step, chunk.numel())
             start += size
         yield observe("the logits with no cache, afterwards", file, model, texts[0])
@@ -135,11 +149,10 @@ def _generate(sample: Sample) -> Iterator[Trial]:
         model = _llama(file, sample)
         for ids, count in requests:
             given = list(ids)
-            with listening(model) as passes:
+            with listening(model, _Referee()):
                 written = file.generate(model, given, count)
             if given != ids:
                 raise Fault("It changed the caller's list `ids`. Work on a copy.", "generate")
-            _refuse_wrong_passes(passes)
             yield Step(f"the result for ids={ids}, max_new_tokens={count}", as_ids(written))
 
     first, last = sample.tokens[0].tolist(), sample.tokens[-1].tolist()
@@ -147,21 +160,28 @@ def _generate(sample: Sample) -> Iterator[Trial]:
     yield Trial(sample.name, partial(writing, requests if sample.is_small else [(first, 8)]))
 
 
-def _refuse_wrong_passes(passes: Sequence[tuple[Any, Any, Any]]) -> None:
-    fed = 0
-    for number, (tokens, start, cache) in enumerate(passes, start=1):
+class _Referee:
+    """Stops a wrong pass before it can raise an error in a stage that is not to blame."""
+
+    def __init__(self) -> None:
+        self.passes, self.fed, self.cache = 0, 0, None
+
+    def __call__(self, tokens: Any, start: Any, cache: Any) -> None:
+        self.passes += 1
         problem = None
-        if cache is None:
+        if not isinstance(tokens, Tensor) or tokens.ndim != 2 or len(tokens) != 1:
+            problem = f"is given {kind_of(tokens)}. The model takes a tensor [1, seq]"
+        elif cache is None:
             problem = "has no cache, so earlier tokens must be read again. Pass one dict each time"
-        elif cache is not passes[0][2]:
+        elif self.passes > 1 and cache is not self.cache:
             problem = "has a new cache, so the earlier tokens are forgotten. Make the dict once"
-        elif number > 1 and tokens.shape[1] > 1 and fed >= tokens.shape[1] - 1:
+        elif self.passes > 1 and tokens.shape[1] == self.fed + 1:
             problem = f"feeds {tokens.shape[1]} tokens. After the prompt, feed only the newest"
-        elif start != fed:
-            problem = f"has start={start}, but {fed} tokens were fed before it"
+        elif start != self.fed:
+            problem = f"has start={start}, but {self.fed} tokens were fed before it"
         if problem:
-            raise Fault(f"Pass {number} through the model {problem}.", "generate")
-        fed += tokens.shape[1]
+            raise Fault(f"Pass {self.passes} through the model {problem}.", "generate")
+        self.fed, self.cache = self.fed + tokens.shape[1], cache
 
 
 def _load(sample: Sample) -> Iterator[Trial]:

@@ -48,9 +48,9 @@ def _grade_number(exercise: Exercise, answer: Any) -> Result:
         return _wrong(exercise, "The answer is NaN or infinite. Look for a division by zero.")
 
     def equals(value: float) -> bool:
-        return abs(number - value) <= (
-            0 if isinstance(expected, int) else exercise.tolerance * value
-        )
+        if isinstance(value, int) and isinstance(expected, int):
+            return number == value
+        return abs(number - value) <= exercise.tolerance * value
 
     if equals(expected):
         return Result(True, f"{exercise.id}: passed. {number:,} is right.")
@@ -59,7 +59,8 @@ def _grade_number(exercise: Exercise, answer: Any) -> Result:
             return _wrong(exercise, diagnosis)
     direction = "high" if number > expected else "low"
     if abs(number - expected) < 0.02 * expected:
-        return _wrong(exercise, f"{number:,} is close, but too {direction}. Did you round?")
+        cause = "Check the small parts." if isinstance(expected, int) else "Did you round early?"
+        return _wrong(exercise, f"{number:,} is close, but too {direction}. {cause}")
     return _wrong(exercise, f'{number:,} is too {direction}. Try `hint("{exercise.id}")`.')
 
 
@@ -116,22 +117,27 @@ def _known_mistake(
 ) -> str | None:
     """The mistake that behaves as the answer does on every input. Failing that, on every input
     but the float16 ones, where a second mistake often hides the first."""
-    if outcomes[first].error is not None or outcomes[first].changed is not None:
+    if outcomes[first].changed is not None:
         return None
     is_half = [any(getattr(item, "dtype", None) == torch.float16 for item in c) for c in cases]
     everywhere = list(range(len(cases)))
     in_float32 = [i for i in everywhere if not is_half[i] or i == first]
 
+    always_raises = all(outcome.error is not None for outcome in outcomes)
+
     def behaves_like(mistake: Any, index: int) -> bool:
-        theirs = _run(exercise, mistake, cases[index])
+        theirs, error = _run(exercise, mistake, cases[index]), outcomes[index].error
         if theirs.error is not None:
-            return outcomes[index].error is not None
+            # Which inputs raise is a fingerprint. If all do, only the words can tell.
+            same_words = str(error) == str(theirs.error)
+            return type(error) is type(theirs.error) and (same_words or not always_raises)
         return _agrees(exercise, outcomes[index], theirs.value)
 
     for indices in (everywhere, in_float32):
         for diagnosis, mistake in exercise.mistakes.items():
             if all(behaves_like(mistake, index) for index in [first, *indices]):
-                return diagnosis
+                is_the_bug = mistake is exercise.starter
+                return f"Your edit leaves the bug in. {diagnosis}" if is_the_bug else diagnosis
     return None
 
 
@@ -141,15 +147,18 @@ def _explain(
     given = "\n\nThe smallest input on which it fails:\n\n"
     given += comparing.describe_input(exercise.parameters, case)
     if got.error is not None:
-        return _wrong(exercise, learner_code.describe_error(got.error) + given)
+        said = learner_code.describe_error(got.error)
+        return _wrong(exercise, (f"{diagnosis} {said}" if diagnosis else said) + given)
 
     def line(find_nan: bool = False) -> str:
         return "" if exercise.drive else learner_code.line_at_fault(answer, case, find_nan=find_nan)
 
     if got.changed is not None:
-        text = (
-            f"It changed its input `{exercise.parameters[got.changed]}`, which the caller still "
-            "needs. `*=`, `x[...] =` and methods that end in `_` work in place: make a new tensor."
+        name = exercise.parameters[got.changed]
+        text = f"It changed its input `{name}`, which the caller still needs. " + (
+            "`*=`, `x[...] =` and methods that end in `_` work in place: make a new tensor."
+            if isinstance(case[got.changed], Tensor)
+            else "Work on a copy of it, and of anything inside it that you change."
         )
         return _wrong(exercise, text + line())
     if form := comparing.wrong_form(got.value, expected):

@@ -32,7 +32,7 @@ def rank_slices() -> Explorer:
         sizes = {field: spans[name][1] - spans[name][0] for name, field in fields.items()}
         mine = args.replace(**sizes, head_dim=args.head_dim)
         live(ranks, rank, spans, weight_bytes(mine), kv_cache_bytes(mine, CONTEXT))
-        return f"In float16, with a context of {CONTEXT:,} tokens."
+        return f"In float16, with one text of {CONTEXT:,} tokens."
 
     settings = {
         "preset": controls.menu("model", PRESETS, "Llama-2-70B"),

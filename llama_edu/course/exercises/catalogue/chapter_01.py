@@ -65,6 +65,7 @@ def _logits(draw: Draw) -> Iterator[Case]:
     yield (torch.tensor([1000.0, 999.0]),)
     yield (torch.tensor([[500.0, 501.0], [-500.0, -502.0]]),)
     yield (torch.tensor([200.0, 0.0, -200.0, 199.0]),)
+    yield (torch.tensor([-1000.0, 1000.0, -1000.0]),)
     yield (torch.tensor([[[1.0, 2.0]]]),)
     yield (3 * draw(2, 3, 7),)
     yield (draw(2, 3, 4, 50),)
@@ -94,6 +95,17 @@ def _shares(weights: Tensor) -> Tensor:
             lambda x: softmax(x.movedim(0, -1)).movedim(-1, 0)
         ),
         "There is no `exp`, so a negative logit gives a negative probability.": _shares,
+        "The sum has lost its axis, so it no longer lines up with the rows. Pass `keepdim=True`.": (
+            lambda x: (e := (x - x.amax(-1, keepdim=True)).exp()) / e.sum(-1)
+        ),
+        "The maximum has lost its axis, so it no longer lines up. Pass `keepdim=True`.": (
+            lambda x: _shares((x - x.amax(-1)).exp())
+        ),
+        "Both the maximum and the sum have lost their axis. Pass `keepdim=True` to each.": (
+            lambda x: (e := (x - x.amax(-1)).exp()) / e.sum(-1)
+        ),
+        "You subtract the first logit, and a much larger one still overflows. Subtract the "
+        "largest.": lambda x: _shares((x - x[..., :1]).exp()),
     },
 )
 def softmax(logits: Tensor) -> Tensor:
@@ -166,7 +178,7 @@ def _loop(model: _SmallModel, ids: list[int], count: int, fault: str) -> list[in
     for _ in range(count):
         read = {"prompt": ids, "newest": text[-1:], "first": text[:1]}.get(fault, text)
         text.append(int(model(torch.tensor([read]))[0, -1].argmax()))
-    return text if fault == "whole" else text[len(ids) :]
+    return text[{"whole": 0, "minus": -count}.get(fault, len(ids)) :]
 
 
 @exercise(
@@ -185,6 +197,7 @@ def _loop(model: _SmallModel, ids: list[int], count: int, fault: str) -> list[in
             "newest": "The model is given only the newest token. It has no memory: give it all.",
             "first": "You read the first position. The last one predicts what follows the text.",
             "whole": "The prompt is returned too. Return only the new ids.",
+            "minus": "`text[-0:]` is the whole text. For a count of 0, return an empty list.",
         }.items()
     },
 )
@@ -233,6 +246,12 @@ def _surprises(logits: Tensor, tokens: Tensor) -> Tensor:
         ),
         "You divide by the number of tokens, but there is one prediction fewer.": (
             lambda x, t: (_surprises(x, t).sum() / len(t)).exp()
+        ),
+        "The shift goes the wrong way: row t predicts token t + 1, and not t − 1.": (
+            lambda x, t: _surprises(x.flip(0), t.flip(0)).mean().exp()
+        ),
+        "The softmax is applied twice. `cross_entropy` and `log_softmax` take logits.": (
+            lambda x, t: _surprises(x.softmax(-1), t).mean().exp()
         ),
     },
 )

@@ -56,58 +56,6 @@ def rms_by_hand() -> float:
     return 7 / ((1 + 1 + 49 + 49) / 4) ** 0.5
 
 
-def _vectors(draw: Draw) -> Iterator[Case]:
-    yield torch.tensor([1.0, 2.0, 6.0]), 1e-6
-    yield torch.tensor([[0.001, 0.003], [5.0, -1.0]]), 1e-5
-    yield torch.tensor([2.0, 2.0]), 1e-6
-    yield torch.tensor([[[1.0, 4.0]]]), 1e-6
-    yield draw(2, 3, 5) + 2, 0.1
-    yield draw(2, 3, 4, 16), 1e-3
-
-
-def _with_sample_variance(x: Tensor, eps: float) -> Tensor:
-    centred = x - x.mean(dim=-1, keepdim=True)
-    variance = x.var(dim=-1, keepdim=True)
-    return centred / torch.sqrt(variance + eps)
-
-
-def _centred(x: Tensor) -> Tensor:
-    return x - x.mean(-1, keepdim=True)
-
-
-def _mean_square(x: Tensor) -> Tensor:
-    return x.square().mean(-1, keepdim=True)
-
-
-@exercise(
-    chapter=2,
-    cases=_vectors,
-    starter=_with_sample_variance,
-    hints=[
-        "Try it on `[0., 2.]`. By hand, the result is `[-1, 1]`.",
-        "What does `torch.var` divide by, unless you tell it otherwise?",
-    ],
-    mistakes={
-        "`torch.var` divides by n − 1, as a statistician estimating from a sample would. "
-        "LayerNorm divides by n: pass `correction=0`.": _with_sample_variance,
-        "Epsilon is outside the root. It belongs with the variance, inside.": (
-            lambda x, eps: _centred(x) / (_mean_square(_centred(x)).sqrt() + eps)
-        ),
-        "You divide by the RMS of x itself. The variance is the mean square of the centred "
-        "vector.": lambda x, eps: _centred(x) / (_mean_square(x) + eps).sqrt(),
-        "The mean is no longer subtracted, which makes this RMSNorm.": (
-            lambda x, eps: x / (_mean_square(x) + eps).sqrt()
-        ),
-    },
-)
-def layer_norm(x: Tensor, eps: float) -> Tensor:
-    """`torch.var` divides by n − 1 by default. At width 4096 the difference is about 0.01%, which
-    is why this bug survives casual tests. Small inputs expose it."""
-    centred = x - x.mean(dim=-1, keepdim=True)
-    variance = x.var(dim=-1, keepdim=True, correction=0)
-    return centred / torch.sqrt(variance + eps)
-
-
 def _norm_inputs(draw: Draw) -> Iterator[Case]:
     yield torch.tensor([3.0, 4.0]), torch.ones(2), 1e-6
     yield torch.tensor([3.0, -4.0]), torch.tensor([2.0, -0.5]), 1e-6
@@ -124,6 +72,14 @@ def _norm_inputs(draw: Draw) -> Iterator[Case]:
     yield (1e-4 * draw(2, 3, 8).sign()).half(), draw(8).half(), 1e-9
 
 
+def _centred(x: Tensor) -> Tensor:
+    return x - x.mean(-1, keepdim=True)
+
+
+def _mean_square(x: Tensor) -> Tensor:
+    return x.square().mean(-1, keepdim=True)
+
+
 def _in_float32(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda x, weight, eps: formula(x.float(), weight.float(), eps).to(x.dtype)
 
@@ -133,6 +89,12 @@ def _plain(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 
 _FORMULA_MISTAKES = {
+    "The mean has lost its axis, so it no longer lines up with x. Pass `keepdim=True`.": (
+        _in_float32(lambda x, w, eps: x / (x.square().mean(-1) + eps).sqrt() * w)
+    ),
+    "The mean runs along the first axis. A vector's channels are the last: `dim=-1`.": (
+        _in_float32(lambda x, w, eps: x / (x.square().mean(0, keepdim=True) + eps).sqrt() * w)
+    ),
     "Epsilon is outside the root. It belongs inside, with the mean square: at RMS 0.001 and "
     "eps 1e-6 the right output is 0.707, and yours is 0.999.": _in_float32(
         lambda x, w, eps: x / (_mean_square(x).sqrt() + eps) * w
@@ -187,34 +149,51 @@ def plain_rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     return x / torch.sqrt(mean_square + eps) * weight
 
 
+def _vectors(draw: Draw) -> Iterator[Case]:
+    yield torch.tensor([1.0, 2.0, 6.0]), 1e-6
+    yield torch.tensor([[0.001, 0.003], [5.0, -1.0]]), 1e-5
+    yield torch.tensor([2.0, 2.0]), 1e-6
+    yield torch.tensor([[[1.0, 4.0]]]), 1e-6
+    yield draw(2, 3, 5) + 2, 0.1
+    yield draw(2, 3, 4, 16), 1e-3
+
+
+def _with_sample_variance(x: Tensor, eps: float) -> Tensor:
+    centred = x - x.mean(dim=-1, keepdim=True)
+    variance = x.var(dim=-1, keepdim=True)
+    return centred / torch.sqrt(variance + eps)
+
+
 @exercise(
     chapter=2,
-    cases=_norm_inputs,
-    forbids=_NORMS,
+    cases=_vectors,
+    starter=_with_sample_variance,
     hints=[
-        "Three steps: convert to float32, apply the formula, convert back.",
-        "The statistic is `x.square().mean(dim=-1, keepdim=True)`. Add `eps` before the root.",
-        "Remember `x.dtype` before you call `x.float()`, and end with `.to()` that dtype.",
+        "Try it on `[0., 2.]`. By hand, the result is `[-1, 1]`.",
+        "What does `torch.var` divide by, unless you tell it otherwise?",
     ],
-    mistakes=_FORMULA_MISTAKES
-    | {
-        "The square is taken in float16, where that of 300 overflows to infinity, and dividing "
-        "by that gives zeros. Square `x.float()`.": _plain,
-        "`x * weight` is taken in float16, where it can overflow. Normalize first.": (
-            lambda x, w, eps: (x * w / (_mean_square(x.float()) + eps).sqrt()).to(x.dtype)
+    mistakes={
+        "`torch.var` divides by n − 1, as a statistician estimating from a sample would. "
+        "LayerNorm divides by n: pass `correction=0`.": _with_sample_variance,
+        "Epsilon is outside the root. It belongs with the variance, inside.": (
+            lambda x, eps: _centred(x) / (_mean_square(_centred(x)).sqrt() + eps)
         ),
-        "The values are right, but they stay in float32. Convert back at the end.": (
-            lambda x, w, eps: _plain(x.float(), w, eps)
+        "You divide by the RMS of x itself. The variance is the mean square of the centred "
+        "vector.": lambda x, eps: _centred(x) / (_mean_square(x) + eps).sqrt(),
+        "The mean is no longer subtracted, which makes this RMSNorm.": (
+            lambda x, eps: x / (_mean_square(x) + eps).sqrt()
+        ),
+        "The variance has lost its axis, so it no longer lines up. Keep `keepdim=True`.": (
+            lambda x, eps: _centred(x) / (x.var(-1, correction=0) + eps).sqrt()
         ),
     },
 )
-def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    """The square is the one step that can leave float16's range, so it is taken in float32. The
-    output is of modest size again and goes back to the input's dtype. With epsilon inside the
-    root, the gradient stays finite even for a zero vector."""
-    wide = x.float()
-    mean_square = wide.square().mean(dim=-1, keepdim=True)
-    return (wide / torch.sqrt(mean_square + eps) * weight).to(x.dtype)
+def layer_norm(x: Tensor, eps: float) -> Tensor:
+    """`torch.var` divides by n − 1 by default. At width 4096 the difference is about 0.01%, which
+    is why this bug survives casual tests. Small inputs expose it."""
+    centred = x - x.mean(dim=-1, keepdim=True)
+    variance = x.var(dim=-1, keepdim=True, correction=0)
+    return centred / torch.sqrt(variance + eps)
 
 
 def _gains(draw: Draw) -> Iterator[Case]:
@@ -249,3 +228,32 @@ def fold_gain(weight: Tensor, matrix: Tensor) -> Tensor:
     gain up with the last axis, which is the columns. So a gain before a linear layer adds nothing
     to what a model can compute; it changes only how training moves the weights."""
     return matrix * weight
+
+
+@exercise(
+    chapter=2,
+    cases=_norm_inputs,
+    forbids=_NORMS,
+    hints=[
+        "Three steps: convert to float32, apply the formula, convert back.",
+        "The statistic is `x.square().mean(dim=-1, keepdim=True)`. Add `eps` before the root.",
+        "Remember `x.dtype` before you call `x.float()`, and end with `.to()` that dtype.",
+    ],
+    mistakes=_FORMULA_MISTAKES
+    | {
+        "The square is taken in float16, where that of 300 overflows to infinity, and dividing "
+        "by that gives zeros. Square `x.float()`.": _plain,
+        "`x * weight` is taken in float16, where it can overflow. Normalize first.": (
+            lambda x, w, eps: (x * w / (_mean_square(x.float()) + eps).sqrt()).to(x.dtype)
+        ),
+        "The values are right, but they stay in float32. Convert back at the end, to the dtype "
+        "that x had before any `x = x.float()`.": (lambda x, w, eps: _plain(x.float(), w, eps)),
+    },
+)
+def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    """The square is the one step that can leave float16's range, so it is taken in float32. The
+    output is of modest size again and goes back to the input's dtype. With epsilon inside the
+    root, the gradient stays finite even for a zero vector."""
+    wide = x.float()
+    mean_square = wide.square().mean(dim=-1, keepdim=True)
+    return (wide / torch.sqrt(mean_square + eps) * weight).to(x.dtype)

@@ -12,6 +12,14 @@ from llama_edu.course.exercises.exercise import Case, Draw, exercise
 _ROPES = ["rotate", "apply_rotary_emb", "apply_rotary_pos_emb"]
 
 
+def _overwriting(a: Tensor, b: Tensor, angles: Tensor) -> Tensor:
+    a = a * angles.cos() - b * angles.sin()
+    return torch.stack([a, a * angles.sin() + b * angles.cos()], dim=-1)
+
+
+_OVERWRITTEN = "The new a is used to compute the new b. Both must come from the old values."
+
+
 def _points(draw: Draw) -> Iterator[Case]:
     yield torch.tensor([[2.0, 1.0]]), torch.tensor([math.pi / 2])
     for count in (2, 3, 7):
@@ -43,6 +51,7 @@ def _by(points: Tensor, factor: Tensor) -> Tensor:
         "The new a and b are stacked as two rows. Stack them on the last axis.": (
             lambda points, angles: turn(points, angles).T
         ),
+        _OVERWRITTEN: lambda points, angles: _overwriting(points[:, 0], points[:, 1], angles),
     },
 )
 def turn(points: Tensor, angles: Tensor) -> Tensor:
@@ -51,27 +60,6 @@ def turn(points: Tensor, angles: Tensor) -> Tensor:
     a, b = points[:, 0], points[:, 1]
     cos, sin = angles.cos(), angles.sin()
     return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1)
-
-
-@exercise(
-    chapter=3,
-    tolerance=2e-3,
-    hints=[
-        "First find the pair's frequency, in radians per token.",
-        "It is 10000^(−2·2/8). A whole turn is 2π radians.",
-    ],
-    mistakes={
-        "That is the frequency, in radians per token. How many tokens make 2π radians?": 0.01,
-        "That many tokens turn it by one radian. A whole turn is 2π radians.": 100,
-        "That is pair 1's wavelength. Pairs count from 0, and the exponent is −2i/d, not −i/d.": (
-            20 * math.pi
-        ),
-        "That is half a turn. A whole one is 2π radians.": 100 * math.pi,
-    },
-)
-def wavelength() -> float:
-    """The frequency is 10000^(−1/2) = 0.01 radians per token, and a turn is 2π radians."""
-    return 2 * torch.pi / 10000 ** (-2 * 2 / 8)
 
 
 def _without_the_two(head_dim: int, theta: float) -> Tensor:
@@ -190,6 +178,11 @@ def _sign_lost(x: Tensor, positions: Tensor, theta: float) -> Tensor:
         "The base is fixed at 10,000. Use `theta`.": lambda x, p, t: apply_rope(x, p, 10000.0),
         "Both sines are added, so this is no rotation and lengths change. The first component "
         "is a cos − b sin.": _sign_lost,
+        _OVERWRITTEN: lambda x, p, t: _overwriting(
+            x[..., 0::2], x[..., 1::2], _angles(x, p, t)
+        ).flatten(-2),
+        "The angles have no axis for the heads, so their tokens line up with x's heads. Make "
+        "them [seq, 1, head_dim / 2].": lambda x, p, t: _turned(x, _angles(x, p, t)[:, 0]),
     },
 )
 def apply_rope(x: Tensor, positions: Tensor, theta: float) -> Tensor:
@@ -201,6 +194,27 @@ def apply_rope(x: Tensor, positions: Tensor, theta: float) -> Tensor:
     cos, sin = angles.cos(), angles.sin()
     a, b = x[..., 0::2], x[..., 1::2]
     return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2)
+
+
+@exercise(
+    chapter=3,
+    tolerance=2e-3,
+    hints=[
+        "First find the pair's frequency, in radians per token.",
+        "It is 10000^(−2·2/8). A whole turn is 2π radians.",
+    ],
+    mistakes={
+        "That is the frequency, in radians per token. How many tokens make 2π radians?": 0.01,
+        "That many tokens turn it by one radian. A whole turn is 2π radians.": 100,
+        "That is pair 1's wavelength. Pairs count from 0, and the exponent is −2i/d, not −i/d.": (
+            20 * math.pi
+        ),
+        "That is half a turn. A whole one is 2π radians.": 100 * math.pi,
+    },
+)
+def wavelength() -> float:
+    """The frequency is 10000^(−1/2) = 0.01 radians per token, and a turn is 2π radians."""
+    return 2 * torch.pi / 10000 ** (-2 * 2 / 8)
 
 
 def _speeds(draw: Draw) -> Iterator[Case]:
@@ -264,6 +278,12 @@ def llama3_frequencies(freqs: Tensor, factor: float, length: int) -> Tensor:
         ),
         "It turns the wrong way. The first half becomes a cos − b sin.": (
             lambda x, p, t: apply_rope_halves(x, -p, t)
+        ),
+        "The positions are ignored: you count 0, 1, 2 yourself. Use `positions`.": (
+            lambda x, p, t: apply_rope_halves(x, torch.arange(len(p)), t)
+        ),
+        "The exponent is −i/d. With d/2 pairs it must be −2i/d.": (
+            lambda x, p, t: apply_rope_halves(x, p, t**0.5)
         ),
     },
 )

@@ -45,6 +45,32 @@ def one_query(query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     return weights @ values
 
 
+def _single_heads(draw: Draw) -> Iterator[Case]:
+    yield from (tuple(draw(3, *shape)) for shape in [(2, 3), (1, 2), (4, 4), (7, 5)])
+    yield torch.zeros(3, 2), draw(3, 2), draw(3, 2)  # an allowed score may be exactly 0
+    yield torch.full((2, 1), 20.0), torch.tensor([[10.0], [9.0]]), draw(2, 1)  # too large for exp
+
+
+def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Tensor:
+    n_rep, head_dim = q.shape[2] // k.shape[2], q.shape[3]
+    n_rep = 1 if fault == "unrepeated" else n_rep
+    k, v = (t.repeat(1, 1, n_rep, 1) if fault == "tiled" else repeat_kv(t, n_rep) for t in (k, v))
+    divisors = {"unscaled": 1, "no root": head_dim, "dim": (q.shape[2] * head_dim) ** 0.5}
+    scores = q.transpose(1, 2) @ k.permute(0, 2, 3, 1) / divisors.get(fault, head_dim**0.5)
+    own = causal_mask(len(mask), k.shape[1] - len(mask))
+    strict = mask.tril(k.shape[1] - len(mask) - 1)
+    allowed = {"inverted": ~mask, "own mask": own, "diagonal": strict}.get(fault, mask)
+    if fault in ("added", "times"):
+        scores = scores + (mask if fault == "added" else ~mask * -torch.inf)
+    elif fault not in ("unmasked", "late"):
+        scores = scores.masked_fill(~allowed, {"zero": 0, "finite": -1e4}.get(fault, -torch.inf))
+    weights = scores.softmax(dim=-2 if fault == "axis" else -1)
+    out = torch.einsum("bhqk,bkhd->bqhd", weights * mask if fault == "late" else weights, v)
+    if fault == "reshaped":
+        return out.transpose(1, 2).reshape(q.shape)
+    return out.transpose(1, 2) if fault == "heads first" else out
+
+
 def _one_head_with(q: Tensor, k: Tensor, v: Tensor, *, fault: str) -> Tensor:
     q, k, v = (t[None, :, None] for t in (q, k, v))
     return _faulty(q, k, v, causal_mask(q.shape[1], 0), fault=fault)[0, :, 0]
@@ -56,13 +82,18 @@ _SOFTMAX_FAULTS = {
     "unmasked": "The mask is not used, so tokens read the future.",
     "zero": "Masked scores are set to 0, and exp(0) is a weight of 1. Use −inf.",
     "late": "The mask comes after the softmax, so the weights no longer sum to 1.",
+    "added": "A boolean mask is added to the scores, which raises some by 1 and hides none. Use "
+    "`masked_fill`.",
+    "inverted": "The mask is inverted. True means allowed, so hide where it is False.",
+    "diagonal": "A token is hidden from itself, so the first has nothing to read.",
+    "times": "The mask is multiplied by −inf, and 0 × inf is NaN. Use `masked_fill`.",
     "axis": "The softmax runs over the queries. It must run over the keys, the last axis.",
 }
 
 
 @exercise(
     chapter=4,
-    cases=lambda draw: [tuple(draw(3, *shape)) for shape in [(2, 3), (1, 2), (4, 4), (7, 5)]],
+    cases=_single_heads,
     forbids=_ATTENTIONS,
     hints=[
         "`q @ k.T` is [seq, seq], a row for each query. Divide it by the root of `q.shape[-1]`.",
@@ -72,6 +103,17 @@ _SOFTMAX_FAULTS = {
     mistakes={
         diagnosis: partial(_one_head_with, fault=fault)
         for fault, diagnosis in _SOFTMAX_FAULTS.items()
+    }
+    | {
+        "The keys are not transposed. Each score is a row of q times a row of k: `q @ k.T`.": (
+            lambda q, k, v: one_head(q, k.T, v)
+        ),
+        "The scores have a row for each key. They need one for each query: `q @ k.T`.": (
+            lambda q, k, v: one_head(k, q, v)
+        ),
+        "You divide by the root of the number of tokens. Use the head's size.": (
+            lambda q, k, v: one_head(q * (q.shape[1] / len(q)) ** 0.5, k, v)
+        ),
     },
 )
 def one_head(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -143,8 +185,53 @@ def from_heads(x: Tensor) -> Tensor:
     return x.transpose(1, 2).reshape(batch, seq, heads * head_dim)
 
 
+def _ones(n_new: int, n_cached: int) -> Tensor:
+    return torch.ones(n_new, n_cached + n_new, dtype=torch.bool)
+
+
+def _from_the_top_left(n_new: int, n_cached: int) -> Tensor:
+    queries = torch.arange(n_new)
+    keys = torch.arange(n_cached + n_new)
+    return keys[None, :] <= queries[:, None]
+
+
 @exercise(
     chapter=4,
+    cases=lambda draw: [(2, 0), (1, 0), (1, 2), (2, 1), (3, 0), (2, 2), (3, 4), (5, 1), (40, 300)],
+    starter=_from_the_top_left,
+    hints=[
+        "Print `causal_mask(1, 3)`. What should one new token, after three cached ones, see?",
+        "Both `queries` and `keys` should hold positions in the whole text.",
+    ],
+    mistakes={
+        "The mask is not offset by the cache. New token i stands at position n_cached + i, and "
+        "may read every cached token.": _from_the_top_left,
+        "The mask is inverted: here True must mean that attention is allowed.": (
+            lambda n, c: ~_ones(n, c).tril(c)
+        ),
+        "The diagonal is missing. A token may read itself, or the first would have nothing to "
+        "read.": lambda n, c: _ones(n, c).tril(c - 1),
+        "It is off by one: each token sees the next, which is the answer it should predict.": (
+            lambda n, c: _ones(n, c).tril(c + 1)
+        ),
+        "The mask is square, with no columns for the cached tokens.": lambda n, c: _ones(
+            n, 0
+        ).tril(),
+        "Everything is allowed. The new tokens must still not see each other's future.": _ones,
+    },
+)
+def causal_mask(n_new: int, n_cached: int) -> Tensor:
+    """A query may read any key at its own position or before. The new tokens' positions start at
+    `n_cached`, so the triangle hangs from the bottom right corner. With an empty cache the bug
+    does no harm, which is how it gets past tests."""
+    queries = n_cached + torch.arange(n_new)
+    keys = torch.arange(n_cached + n_new)
+    return keys[None, :] <= queries[:, None]
+
+
+@exercise(
+    chapter=4,
+    tolerance=1e-3,  # for the mistakes that are not whole numbers
     hints=[
         "Count the numbers that one token leaves in one layer.",
         "A key and a value for each KV head. Then multiply by layers, tokens and bytes, and "
@@ -156,6 +243,9 @@ def from_heads(x: Tensor) -> Tensor:
         "That is one layer's cache. Every layer has its own.": 32,
         "That is in bytes. Divide by 2²⁰ for MiB.": 896 * 2**20,
         "That is twice too much. A float16 takes 2 bytes, not 4.": 1792,
+        "That is in MB, millions of bytes. A MiB is 2²⁰ = 1,048,576 bytes.": 896 * 2**20 / 1e6,
+        "That is in KiB. Divide by 1,024 once more.": 896 * 1024,
+        "That is in GiB. A MiB is 2²⁰ bytes.": 0.875,
     },
 )
 def cache_mib() -> int:
@@ -202,50 +292,6 @@ def repeat_kv(x: Tensor, n_rep: int) -> Tensor:
     return x.repeat_interleave(n_rep, dim=2)
 
 
-def _ones(n_new: int, n_cached: int) -> Tensor:
-    return torch.ones(n_new, n_cached + n_new, dtype=torch.bool)
-
-
-def _from_the_top_left(n_new: int, n_cached: int) -> Tensor:
-    queries = torch.arange(n_new)
-    keys = torch.arange(n_cached + n_new)
-    return keys[None, :] <= queries[:, None]
-
-
-@exercise(
-    chapter=4,
-    cases=lambda draw: [(2, 0), (1, 0), (1, 2), (2, 1), (3, 0), (2, 2), (3, 4), (5, 1), (40, 300)],
-    starter=_from_the_top_left,
-    hints=[
-        "Print `causal_mask(1, 3)`. What should one new token, after three cached ones, see?",
-        "Both `queries` and `keys` should hold positions in the whole text.",
-    ],
-    mistakes={
-        "The mask is not offset by the cache. New token i stands at position n_cached + i, and "
-        "may read every cached token.": _from_the_top_left,
-        "The mask is inverted: here True must mean that attention is allowed.": (
-            lambda n, c: ~_ones(n, c).tril(c)
-        ),
-        "The diagonal is missing. A token may read itself, or the first would have nothing to "
-        "read.": lambda n, c: _ones(n, c).tril(c - 1),
-        "It is off by one: each token sees the next, which is the answer it should predict.": (
-            lambda n, c: _ones(n, c).tril(c + 1)
-        ),
-        "The mask is square, with no columns for the cached tokens.": lambda n, c: _ones(
-            n, 0
-        ).tril(),
-        "Everything is allowed. The new tokens must still not see each other's future.": _ones,
-    },
-)
-def causal_mask(n_new: int, n_cached: int) -> Tensor:
-    """A query may read any key at its own position or before. The new tokens' positions start at
-    `n_cached`, so the triangle hangs from the bottom right corner. With an empty cache the bug
-    does no harm, which is how it gets past tests."""
-    queries = n_cached + torch.arange(n_new)
-    keys = torch.arange(n_cached + n_new)
-    return keys[None, :] <= queries[:, None]
-
-
 def _attention_inputs(draw: Draw) -> Iterator[Case]:
     sizes = [(1, 2, 2, 1, 1, 2), (1, 2, 2, 4, 2, 2), (1, 1, 3, 2, 1, 4), (2, 5, 7, 6, 3, 4)]
     for batch, seq, total, heads, kv_heads, head_dim in [*sizes, (3, 4, 4, 6, 2, 10)]:
@@ -257,24 +303,10 @@ def _attention_inputs(draw: Draw) -> Iterator[Case]:
     for rows in ([[0, 1, 1]], [[1, 0, 1], [0, 1, 0], [1, 1, 0]]):
         k, v = draw(2, 1, 3, 1, 2)
         yield draw(1, len(rows), 2, 2), k, v, torch.tensor(rows).bool()
+    yield torch.zeros(1, 2, 1, 2), draw(1, 2, 1, 2), draw(1, 2, 1, 2), causal_mask(2, 0)
     # Scores of -20,000 and +200: too large for a bare exp, or for a "large" number as the mask.
     keys = torch.tensor([[-200.0, 0], [2, 0], [1, 0]]).view(1, 3, 1, 2)
     yield torch.tensor([141.0, 0]).repeat(1, 3, 1, 1), keys, draw(1, 3, 1, 2), causal_mask(3, 0)
-
-
-def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Tensor:
-    n_rep, head_dim = q.shape[2] // k.shape[2], q.shape[3]
-    k, v = (t.repeat(1, 1, n_rep, 1) if fault == "tiled" else repeat_kv(t, n_rep) for t in (k, v))
-    divisors = {"unscaled": 1, "no root": head_dim, "dim": (q.shape[2] * head_dim) ** 0.5}
-    scores = torch.einsum("bqhd,bkhd->bhqk", q, k) / divisors.get(fault, head_dim**0.5)
-    masks = {"inverted": ~mask, "own mask": causal_mask(len(mask), k.shape[1] - len(mask))}
-    if fault not in ("unmasked", "late"):
-        scores = scores.masked_fill(~masks.get(fault, mask), 0 if fault == "zero" else -torch.inf)
-    weights = scores.softmax(dim=-2 if fault == "axis" else -1)
-    out = torch.einsum("bhqk,bkhd->bqhd", weights * mask if fault == "late" else weights, v)
-    if fault == "reshaped":
-        return out.transpose(1, 2).reshape(q.shape)
-    return out.transpose(1, 2) if fault == "heads first" else out
 
 
 @exercise(
@@ -293,7 +325,8 @@ def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Ten
             **_SOFTMAX_FAULTS,
             "dim": "You divide by the root of all heads' width. A score sums over one head.",
             "tiled": "The KV heads are tiled (0, 1, 0, 1), not repeated in place (0, 0, 1, 1).",
-            "inverted": "The mask is inverted. True means allowed, so hide where it is False.",
+            "finite": "A score of −10,000 is not hidden if the others are lower still. Use −inf.",
+            "unrepeated": "The KV heads are not repeated, so there are fewer than query heads.",
             "own mask": "You build a causal mask of your own. Use `mask`, which may differ.",
             "reshaped": "A reshape can't swap heads and tokens: it scrambles them. Transpose.",
             "heads first": "The heads are still before the tokens. Transpose back at the end.",

@@ -1,5 +1,6 @@
 """Exercises for SwiGLU."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import torch
@@ -39,24 +40,6 @@ def classic_ffn(x: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
     return neurons @ w_down.T
 
 
-@exercise(
-    chapter=5,
-    hints=["Four steps: × 4, × 2/3, × 1.5, round up.", "Before the rounding you have 8,191."],
-    mistakes={
-        "That is the width before rounding. Go up to a multiple of 256.": 8191,
-        "You rounded down. The rule rounds up.": 7936,
-        "The multiplier is missing.": 5632,
-        "The 2/3 is missing, which pays for the third matrix.": 12288,
-        "You rounded before multiplying. The rounding comes last.": 8448,
-    },
-)
-def width_by_hand() -> int:
-    """4 × 2048 × 2/3 is cut to 5461; times 1.5 it is cut to 8191; and the next multiple of 256 is
-    8192. The multiplier 1.5 undoes the 2/3, so this model is back at 4 × dim."""
-    width = int(1.5 * int(4 * 2048 * 2 / 3))
-    return (width + 255) // 256 * 256
-
-
 def _numbers(draw: Draw) -> Iterator[Case]:
     yield (torch.tensor([-1.0, 0.0, 2.0]),)
     yield (torch.tensor([[-200.0], [200.0]]),)
@@ -84,47 +67,6 @@ def silu(x: Tensor) -> Tensor:
     """x times the sigmoid of x. For a very negative x the exponential overflows, but harmlessly:
     dividing by infinity gives 0, which is the right limit."""
     return x / (1 + torch.exp(-x))
-
-
-def _always_a_step_up(dim: int, multiple_of: int, multiplier: float) -> int:
-    width = int(multiplier * int(4 * dim * 2 / 3))
-    return (width // multiple_of + 1) * multiple_of
-
-
-def _width_settings(draw: Draw) -> Iterator[Case]:
-    yield from [(3, 4, 1.0), (4, 4, 1.0), (4, 1, 1.5), (5, 4, 1.0), (7, 1, 1.3), (16, 5, 0.7)]
-    yield from [(3072, 256, 1.0), (4096, 256, 1.0), (4096, 1024, 1.3), (8192, 4096, 1.3)]
-
-
-def _unrounded(dim: int, multiplier: float) -> int:
-    return int(multiplier * (8 * dim // 3))
-
-
-@exercise(
-    chapter=5,
-    cases=_width_settings,
-    forbids=["ffn_width"],
-    starter=_always_a_step_up,
-    hints=[
-        "Llama 3.2 3B has dim 3072, multiple_of 256, multiplier 1, and a width of 8192. Try it.",
-        "What should rounding up do to a number that is a multiple already?",
-    ],
-    mistakes={
-        "A width that is a multiple already is pushed up a whole step. It should stay.": (
-            _always_a_step_up
-        ),
-        "This rounds down. The rule rounds up.": lambda d, m, k: _unrounded(d, k) // m * m,
-        "This rounds to the nearest multiple. The rule always rounds up.": (
-            lambda d, m, k: round(_unrounded(d, k) / m) * m
-        ),
-        "The multiplier is lost.": lambda d, m, k: ffn_width(d, m, 1.0),
-    },
-)
-def ffn_width(dim: int, multiple_of: int, multiplier: float) -> int:
-    """Adding `multiple_of − 1` before the whole division rounds up and leaves an exact multiple
-    alone. The bug needs a dim that is divisible by 3, which no Llama 2 has."""
-    width = int(multiplier * int(4 * dim * 2 / 3))
-    return (width + multiple_of - 1) // multiple_of * multiple_of
 
 
 def _ffn_inputs(draw: Draw) -> Iterator[Case]:
@@ -183,6 +125,68 @@ def swiglu(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
     neuron by neuron, and the third brings the result back to the width of the stream."""
     gate, up = x @ w_gate.T, x @ w_up.T
     return (torch.nn.functional.silu(gate) * up) @ w_down.T
+
+
+@exercise(
+    chapter=5,
+    hints=["Four steps: × 4, × 2/3, × 1.5, round up.", "Before the rounding you have 8,191."],
+    mistakes={
+        "That is the width before rounding. Go up to a multiple of 256.": 8191,
+        "You rounded down. The rule rounds up.": 7936,
+        "The multiplier is missing.": 5632,
+        "The 2/3 is missing, which pays for the third matrix.": 12288,
+        "You rounded before multiplying. The rounding comes last.": 8448,
+    },
+)
+def width_by_hand() -> int:
+    """4 × 2048 × 2/3 is cut to 5461; times 1.5 it is cut to 8191; and the next multiple of 256 is
+    8192. The multiplier 1.5 undoes the 2/3, so this model is back at 4 × dim."""
+    width = int(1.5 * int(4 * 2048 * 2 / 3))
+    return (width + 255) // 256 * 256
+
+
+def _always_a_step_up(dim: int, multiple_of: int, multiplier: float) -> int:
+    width = int(multiplier * int(4 * dim * 2 / 3))
+    return (width // multiple_of + 1) * multiple_of
+
+
+def _width_settings(draw: Draw) -> Iterator[Case]:
+    yield from [(3, 4, 1.0), (4, 4, 1.0), (4, 1, 1.5), (5, 4, 1.0), (7, 1, 1.3), (16, 5, 0.7)]
+    yield from [(3072, 256, 1.0), (4096, 256, 1.0), (4096, 1024, 1.3), (8192, 4096, 1.3)]
+
+
+def _unrounded(dim: int, multiplier: float) -> int:
+    return int(multiplier * (8 * dim // 3))
+
+
+@exercise(
+    chapter=5,
+    cases=_width_settings,
+    forbids=["ffn_width"],
+    starter=_always_a_step_up,
+    hints=[
+        "Llama 3.2 3B has dim 3072, multiple_of 256, multiplier 1, and a width of 8192. Try it.",
+        "What should rounding up do to a number that is a multiple already?",
+    ],
+    mistakes={
+        "A width that is a multiple already is pushed up a whole step. It should stay.": (
+            _always_a_step_up
+        ),
+        "This rounds down. The rule rounds up.": lambda d, m, k: _unrounded(d, k) // m * m,
+        "This rounds to the nearest multiple. The rule always rounds up.": (
+            lambda d, m, k: round(_unrounded(d, k) / m) * m
+        ),
+        "The multiplier is lost.": lambda d, m, k: ffn_width(d, m, 1.0),
+        "A fraction is kept to the end. The rule cuts it off before the multiplier, and after.": (
+            lambda d, m, k: math.ceil(k * 8 * d / 3 / m) * m
+        ),
+    },
+)
+def ffn_width(dim: int, multiple_of: int, multiplier: float) -> int:
+    """Adding `multiple_of − 1` before the whole division rounds up and leaves an exact multiple
+    alone. The bug needs a dim that is divisible by 3, which no Llama 2 has."""
+    width = int(multiplier * int(4 * dim * 2 / 3))
+    return (width + multiple_of - 1) // multiple_of * multiple_of
 
 
 def _rearrangements(draw: Draw) -> Iterator[Case]:

@@ -31,22 +31,6 @@ def _stand_ins(draw: Draw, dim: int, *names: str) -> list[Step]:
     return [_StandIn(name, draw(dim, dim) / dim**0.5) for name in names]
 
 
-@exercise(
-    chapter=6,
-    hints=["How many does one block have?", "Is the stream normalized when the last block ends?"],
-    mistakes={
-        "That covers the blocks. One more stands between the last block and the head.": 64,
-        "A block has two norms, one for each sublayer.": 33,
-        "A block has two norms, and one more comes before the head.": 32,
-        "There is no norm after the embedding: the first block normalizes its own input.": 66,
-    },
-)
-def norm_count() -> int:
-    """Two in each block, and the final one. Pre-norm never normalizes the stream itself, so the
-    head needs a norm of its own, as every other reader of the stream has."""
-    return 2 * 32 + 1
-
-
 def _block_inputs(draw: Draw) -> Iterator[Case]:
     for shape in [(1, 1, 2), (1, 3, 4), (2, 3, 5)]:
         yield draw(*shape), *_stand_ins(draw, shape[-1], "a norm", "attention", "a norm", "the FFN")
@@ -88,6 +72,12 @@ def _overwriting_the_stream(
         "One norm is used twice. Each sublayer has its own, with its own gain.": (
             lambda x, n1, attend, n2, ffn: block(x, n1, attend, n1, ffn)
         ),
+        "The FFN's half is mended. Attention's norm still overwrites the stream.": (
+            lambda x, n1, attend, n2, ffn: block(n1(x), lambda v: v, attend, n2, ffn)
+        ),
+        "Attention's half is mended. The FFN's norm still overwrites the stream.": (
+            lambda x, n1, attend, n2, ffn: (h := n2(x + attend(n1(x)))) + ffn(h)
+        ),
     },
 )
 def block(x: Tensor, attention_norm: Step, attention: Step, ffn_norm: Step, ffn: Step) -> Tensor:
@@ -124,38 +114,20 @@ def post_norm_block(
     return ffn_norm(h + ffn(h))
 
 
-def _streams(draw: Draw) -> Iterator[Case]:
-    for batch, seq, dim, vocab in [(1, 2, 2, 2), (2, 3, 4, 5), (1, 1, 3, 7), (3, 5, 8, 20)]:
-        yield draw(batch, seq, dim), *_stand_ins(draw, dim, "the final norm"), draw(vocab, dim)
-
-
 @exercise(
     chapter=6,
-    cases=_streams,
-    hints=[
-        "Take the last position first; then there is less to compute.",
-        "The table is [vocab, dim], the layout of an `nn.Linear` from dim to vocab.",
-    ],
+    hints=["How many does one block have?", "Is the stream normalized when the last block ends?"],
     mistakes={
-        "The final norm is missing.": lambda x, norm, table: x[:, -1] @ table.T,
-        "These are the logits of every position. Generation needs only the last.": (
-            lambda x, norm, table: norm(x) @ table.T
-        ),
-        "This reads the first position. The last one predicts the next token.": (
-            lambda x, norm, table: norm(x[:, 0]) @ table.T
-        ),
-        "These are probabilities. Logits are the scores before the softmax.": (
-            lambda x, norm, table: (norm(x[:, -1]) @ table.T).softmax(-1)
-        ),
-        "The table is not transposed. Each of its rows is one token.": (
-            lambda x, norm, table: norm(x[:, -1]) @ table
-        ),
+        "That covers the blocks. One more stands between the last block and the head.": 64,
+        "A block has two norms, one for each sublayer.": 33,
+        "A block has two norms, and one more comes before the head.": 32,
+        "There is no norm after the embedding: the first block normalizes its own input.": 66,
     },
 )
-def last_logits(x: Tensor, final_norm: Step, embedding: Tensor) -> Tensor:
-    """Each logit is the dot product of the normalized stream with one token's row. The norm and
-    the head treat each position separately, so we may slice first and skip the rest."""
-    return final_norm(x[:, -1]) @ embedding.T
+def norm_count() -> int:
+    """Two in each block, and the final one. Pre-norm never normalizes the stream itself, so the
+    head needs a norm of its own, as every other reader of the stream has."""
+    return 2 * 32 + 1
 
 
 def _models(draw: Draw) -> Iterator[Case]:
@@ -191,6 +163,9 @@ def _run_with(step: Callable[[Tensor, Step], Tensor]) -> Callable[..., Tensor]:
         "The embedding table is always used as the head. An untied model has its own.": (
             lambda t, e, b, n, h: llama(t, e, b, n, None)
         ),
+        "The head is not transposed. Each of its rows is one token: use `x @ head.T`.": (
+            lambda t, e, b, n, h: llama(t, e, b, n, (e if h is None else h).T)
+        ),
     },
 )
 def llama(
@@ -202,6 +177,40 @@ def llama(
     for block in blocks:
         x = block(x)
     return final_norm(x) @ (embedding if head is None else head).T
+
+
+def _streams(draw: Draw) -> Iterator[Case]:
+    for batch, seq, dim, vocab in [(1, 2, 2, 2), (2, 3, 4, 5), (1, 1, 3, 7), (3, 5, 8, 20)]:
+        yield draw(batch, seq, dim), *_stand_ins(draw, dim, "the final norm"), draw(vocab, dim)
+
+
+@exercise(
+    chapter=6,
+    cases=_streams,
+    hints=[
+        "Take the last position first; then there is less to compute.",
+        "The table is [vocab, dim], the layout of an `nn.Linear` from dim to vocab.",
+    ],
+    mistakes={
+        "The final norm is missing.": lambda x, norm, table: x[:, -1] @ table.T,
+        "These are the logits of every position. Generation needs only the last.": (
+            lambda x, norm, table: norm(x) @ table.T
+        ),
+        "This reads the first position. The last one predicts the next token.": (
+            lambda x, norm, table: norm(x[:, 0]) @ table.T
+        ),
+        "These are probabilities. Logits are the scores before the softmax.": (
+            lambda x, norm, table: (norm(x[:, -1]) @ table.T).softmax(-1)
+        ),
+        "The table is not transposed. Each of its rows is one token.": (
+            lambda x, norm, table: norm(x[:, -1]) @ table
+        ),
+    },
+)
+def last_logits(x: Tensor, final_norm: Step, embedding: Tensor) -> Tensor:
+    """Each logit is the dot product of the normalized stream with one token's row. The norm and
+    the head treat each position separately, so we may slice first and skip the rest."""
+    return final_norm(x[:, -1]) @ embedding.T
 
 
 def _writes(draw: Draw) -> Iterator[Case]:

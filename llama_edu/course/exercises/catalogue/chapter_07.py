@@ -8,30 +8,6 @@ from llama_edu.model.args import ModelArgs
 _TOTAL, _TABLE = 1_235_814_400, 128256 * 2048
 
 
-@exercise(
-    chapter=7,
-    hints=[
-        "Count one block: four attention matrices, three FFN matrices, two norms.",
-        "K and V are 8 × 64 = 512 wide. Outside the blocks are one table and one norm.",
-    ],
-    mistakes={
-        "The tied weights are counted twice. The head is the embedding table.": _TOTAL + _TABLE,
-        "The embedding table is missing. Tied, it counts once.": _TOTAL - _TABLE,
-        "The final norm is missing.": _TOTAL - 2048,
-        "The norms' gains are missing.": _TOTAL - 33 * 2048,
-        "K and V are counted at full width. With 8 KV heads they are 512 wide.": (
-            _TOTAL + 16 * 2 * 2048 * (2048 - 512)
-        ),
-        "The FFN is counted with two matrices. SwiGLU has three.": _TOTAL - 16 * 2048 * 8192,
-    },
-)
-def llama_1b_total() -> int:
-    """A fifth of this model is its embedding table, which is why small models tie it."""
-    attention = 2 * 2048 * 2048 + 2 * 2048 * 512
-    block = attention + 3 * 2048 * 8192 + 2 * 2048
-    return 128256 * 2048 + 16 * block + 2048
-
-
 def _with_square_q(dim: int, n_heads: int, n_kv_heads: int, head_dim: int) -> int:
     q_and_o = 2 * dim * dim
     k_and_v = 2 * dim * n_kv_heads * head_dim
@@ -69,6 +45,31 @@ def attention_parameters(dim: int, n_heads: int, n_kv_heads: int, head_dim: int)
     q_and_o = 2 * dim * n_heads * head_dim
     k_and_v = 2 * dim * n_kv_heads * head_dim
     return q_and_o + k_and_v
+
+
+@exercise(
+    chapter=7,
+    hints=[
+        "Count one block: four attention matrices, three FFN matrices, two norms.",
+        "K and V are 8 × 64 = 512 wide. Outside the blocks are one table and one norm.",
+    ],
+    mistakes={
+        "The tied weights are counted twice. The head is the embedding table.": _TOTAL + _TABLE,
+        "The embedding table is missing. Tied, it counts once.": _TOTAL - _TABLE,
+        "The final norm is missing.": _TOTAL - 2048,
+        "The norms' gains are missing.": _TOTAL - 33 * 2048,
+        "K and V are counted at full width. With 8 KV heads they are 512 wide.": (
+            _TOTAL + 16 * 2 * 2048 * (2048 - 512)
+        ),
+        "The FFN is counted with two matrices. SwiGLU has three.": _TOTAL - 16 * 2048 * 8192,
+        "A block has two norms, one for each sublayer.": _TOTAL - 16 * 2048,
+    },
+)
+def llama_1b_total() -> int:
+    """A fifth of this model is its embedding table, which is why small models tie it."""
+    attention = 2 * 2048 * 2048 + 2 * 2048 * 512
+    block = attention + 3 * 2048 * 8192 + 2 * 2048
+    return 128256 * 2048 + 16 * block + 2048
 
 
 def _models(draw: Draw) -> Iterator[Case]:
@@ -113,6 +114,10 @@ def _total(args: ModelArgs, **changes: object) -> int:
         "The FFN is counted with two matrices. SwiGLU has three.": (
             lambda a: _total(a) - a.n_layers * a.dim * a.ffn_dim
         ),
+        "A block has two norms.": lambda a: _total(a) - a.n_layers * a.dim,
+        "Q and O are taken to be square. They are dim × (heads × head_dim).": (
+            lambda a: _total(a) + 2 * a.n_layers * a.dim * (a.dim - a.n_heads * a.head_dim)
+        ),
     },
 )
 def total_parameters(args: ModelArgs) -> int:
@@ -155,6 +160,12 @@ def _budgets(draw: Draw) -> Iterator[Case]:
         ),
         "The weights are counted at one byte each. In float16 they take two.": (
             lambda m, p, n, kv, d, b: max_context(m + p, p, n, kv, d, b)
+        ),
+        "Rounding to the nearest can give a context that does not fit. Round down.": (
+            lambda m, p, n, kv, d, b: max(0, round((m - 2 * p) / (4 * n * kv * d * b)))
+        ),
+        "The weights are counted for each conversation. All share one copy.": (
+            lambda m, p, n, kv, d, b: max_context(m, p * b, n, kv, d, b)
         ),
     },
 )
@@ -201,7 +212,7 @@ _DAYS = 6 * 8e9 * 15e12 / (1000 * 4e14) / 86400
 
 @exercise(
     chapter=7,
-    tolerance=9e-3,
+    tolerance=4e-3,
     hints=["First the FLOPs: 6 × N × D.", "Divide by what all GPUs do in 86,400 seconds."],
     mistakes={
         "That is the forward passes alone. With the backward ones it is 6ND.": _DAYS / 3,

@@ -29,10 +29,44 @@ def naive_work() -> int:
     return sum(range(100, 150))
 
 
+def _one_too_wide(n_new: int, n_cached: int, window: int) -> Tensor:
+    queries = n_cached + torch.arange(n_new)
+    distance = queries[:, None] - torch.arange(n_cached + n_new)
+    return (distance >= 0) & (distance <= window)
+
+
+def _band(n_new: int, n_cached: int, first: int, last: int) -> Tensor:
+    return torch.ones(n_new, n_cached + n_new, dtype=torch.bool).triu(first).tril(last)
+
+
+@exercise(
+    chapter=8,
+    cases=lambda draw: [(2, 0, 1), (1, 3, 2), (4, 0, 2), (3, 2, 3), (2, 1, 9), (20, 70, 16)],
+    starter=_one_too_wide,
+    hints=[
+        "Count the Trues in a late row. How many should there be?",
+        "The window includes the query.",
+    ],
+    mistakes={
+        "Each query sees window + 1 tokens. The window includes the query itself.": _one_too_wide,
+        "The query no longer sees itself. Drop the oldest token instead.": (
+            lambda n, c, w: _band(n, c, c - w, c - 1)
+        ),
+        "The window is now one too narrow.": lambda n, c, w: _band(n, c, c - w + 2, c),
+        "The mask is no longer offset by the cache.": lambda n, c, w: _band(n, c, 1 - w, 0),
+    },
+)
+def window_mask(n_new: int, n_cached: int, window: int) -> Tensor:
+    """A window of W covers the distances 0 to W − 1. The bug changes nothing until a text is
+    longer than the window, so a test has to go past it."""
+    queries = n_cached + torch.arange(n_new)
+    distance = queries[:, None] - torch.arange(n_cached + n_new)
+    return (distance >= 0) & (distance < window)
+
+
 def _arrivals(draw: Draw) -> Iterator[Case]:
-    yield {}, 0, torch.tensor([[[1.0], [2.0]]])
-    yield {0: torch.tensor([[[1.0], [2.0]]])}, 0, torch.tensor([[[3.0]]])
-    yield {0: draw(1, 2, 1)}, 1, draw(1, 2, 1)
+    two = torch.tensor([1.0, 2.0]).view(1, 2, 1, 1)
+    yield from [({}, 0, two), ({0: two}, 0, two[:, :1] + 2), ({0: two}, 1, two + 2)]
     yield {0: draw(2, 5, 3, 4), 1: draw(2, 2, 3, 4)}, 1, draw(2, 3, 3, 4)
 
 
@@ -44,7 +78,9 @@ def _three_times(answer: Any, cache: dict[int, Tensor], layer: int, new: Tensor)
     if not all(agree(kept.get(other), cache[other], 0) for other in cache if other != layer):
         raise Refusal("It changed another layer's entry. Each layer has its own.")
     for result in results:
-        if not isinstance(result, Tensor) or result[:, :1].shape != new[:, :1].shape:
+        if not isinstance(result, Tensor):
+            raise Refusal(wrong_form(result, new))
+        if result.ndim != 4 or result[:, :1].shape != new[:, :1].shape:
             raise Refusal(f"It returned {kind_of(result)}. Only the tokens' axis, 1, may grow.")
     return torch.cat(results, dim=1)
 
@@ -114,48 +150,13 @@ def padded_positions(real: Tensor) -> Tensor:
     return (real.cumsum(dim=1) - 1).clamp(min=0)
 
 
-def _one_too_wide(n_new: int, n_cached: int, window: int) -> Tensor:
-    queries = n_cached + torch.arange(n_new)
-    distance = queries[:, None] - torch.arange(n_cached + n_new)
-    return (distance >= 0) & (distance <= window)
-
-
-def _band(n_new: int, n_cached: int, first: int, last: int) -> Tensor:
-    return torch.ones(n_new, n_cached + n_new, dtype=torch.bool).triu(first).tril(last)
-
-
-@exercise(
-    chapter=8,
-    cases=lambda draw: [(2, 0, 1), (1, 3, 2), (4, 0, 2), (3, 2, 3), (2, 1, 9), (20, 70, 16)],
-    starter=_one_too_wide,
-    hints=[
-        "Count the Trues in a late row. How many should there be?",
-        "The window includes the query.",
-    ],
-    mistakes={
-        "Each query sees window + 1 tokens. The window includes the query itself.": _one_too_wide,
-        "The query no longer sees itself. Drop the oldest token instead.": (
-            lambda n, c, w: _band(n, c, c - w, c - 1)
-        ),
-        "The window is now one too narrow.": lambda n, c, w: _band(n, c, c - w + 2, c),
-        "The mask is no longer offset by the cache.": lambda n, c, w: _band(n, c, 1 - w, 0),
-    },
-)
-def window_mask(n_new: int, n_cached: int, window: int) -> Tensor:
-    """A window of W covers the distances 0 to W − 1. The bug changes nothing until a text is
-    longer than the window, so a test has to go past it."""
-    queries = n_cached + torch.arange(n_new)
-    distance = queries[:, None] - torch.arange(n_cached + n_new)
-    return (distance >= 0) & (distance < window)
-
-
-DRAWS = 10_000
-
-
 def _lotteries(draw: Draw) -> Iterator[Case]:
     odds = torch.tensor([[0.2, 0.5, 0.3], [0.6, 0.15, 0.25]]).log()
     yield from [(odds[:1], 1.0, 3), (odds[:1], 0.5, 3), (odds[:1], 1.0, 2), (odds, 1.0, 1)]
     yield torch.tensor([[0.0, 4, 1, 3, 2], [-5, -6, -9, -7, -8]]) + 500, 3.0, 3
+
+
+DRAWS = 10_000
 
 
 def _how_often(answer: Any, logits: Tensor, temperature: float, k: int) -> Tensor:
@@ -167,6 +168,10 @@ def _how_often(answer: Any, logits: Tensor, temperature: float, k: int) -> Tenso
         raise Refusal(
             f"Given a batch of {len(rows):,} such rows, it must return an id each. {form}"
         )
+    if form := wrong_form(answer(logits[:1].clone(), temperature, k), ids[:1]):
+        raise Refusal(f"Given one row, it must return one id, in a tensor [1]. {form}")
+    if len(ids.unique()) > len(logits) and answer(rows, temperature, k).equal(ids):
+        raise Refusal("Every call draws the same tokens. Set no seed inside it.")
     if not rows.equal(logits.repeat(DRAWS, 1)):
         raise Refusal("It changed its input `logits`, which the caller still needs.")
     return (ids.view(DRAWS, -1, 1) == torch.arange(logits.shape[1])).float().mean(dim=0)
@@ -230,7 +235,11 @@ def _nucleus(probs: Tensor, p: float, fault: str) -> Tensor:
     rules = {"short": total <= p, "tie": total - ranked <= p, "threshold": ranked >= p}
     kept = ranked * rules.get(fault, total - ranked < p)
     kept = kept if fault == "sum" else kept / kept.sum(-1, keepdim=True)
-    return kept if fault == "order" else kept.gather(-1, order.argsort())
+    return (
+        kept
+        if fault == "order"
+        else kept.gather(-1, order if fault == "gather" else order.argsort())
+    )
 
 
 @exercise(
@@ -239,7 +248,9 @@ def _nucleus(probs: Tensor, p: float, fault: str) -> Tensor:
     forbids=["Sampler.candidates"],
     hints=[
         "Sort from likeliest down. A token stays if the tokens before it add up to less than p.",
-        "`ranked.cumsum(dim=-1) - ranked` is that sum. `scatter` puts things back in order.",
+        "`ranked.cumsum(dim=-1) - ranked` is that sum.",
+        "With `order` from the sort, `torch.zeros_like(probs).scatter(-1, order, kept)` puts "
+        "each back in its place.",
     ],
     mistakes={
         diagnosis: lambda probs, p, fault=fault: _nucleus(probs, p, fault)
@@ -249,6 +260,7 @@ def _nucleus(probs: Tensor, p: float, fault: str) -> Tensor:
             "tie": "When the total is exactly p, you take one token more. It is enough already.",
             "threshold": "You compare each probability with p. Their running total counts.",
             "sum": "The right tokens are kept, but they no longer add up to 1.",
+            "gather": "`gather(-1, order)` sorts a second time. Undoing a sort takes `scatter`.",
             "order": "The result is still sorted. Each probability must go back to its token.",
         }.items()
     },
@@ -297,6 +309,9 @@ def _followers(ids: list[int], n: int) -> list[int]:
         ),
         "Only the first earlier place is found. There may be several.": (
             lambda logits, ids, n: _without(logits, _followers(ids, n)[:1])
+        ),
+        "Only the last token is matched. The last n − 1 must all be the same.": (
+            lambda logits, ids, n: _without(logits, _followers(ids, 2))
         ),
     },
 )

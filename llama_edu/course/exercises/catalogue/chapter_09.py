@@ -12,6 +12,22 @@ from llama_edu.checkpoints.names import INSIDE_A_BLOCK, stored_name
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
 
+@exercise(
+    chapter=9,
+    hints=["How many numbers does the tensor hold?", "2 bytes each; its rows are KV heads × 64."],
+    mistakes={
+        "That is its number of rows. Each head has 64 of them.": 512,
+        "A bfloat16 takes 2 bytes, not 1.": 16,
+        "A bfloat16 takes 2 bytes, not 4.": 4,
+        "That is hidden_size / head_dim, the query heads. K is narrower.": 32,
+    },
+)
+def kv_heads_from_bytes() -> int:
+    """The bytes, halved, are the numbers; divided by the 2,048 columns they are the rows; and each
+    KV head has 64 of those. A config can be checked against its weights like this."""
+    return 2_097_152 // 2 // 2048 // 64
+
+
 def _files(draw: Draw) -> Iterator[Case]:
     yield save({"a": torch.tensor([1.0, 2.0])}), "a"
     tensors = {"a": draw(2, 3), "b": draw(4, 2).bfloat16(), "c": draw(3, 1, 2), "d": draw(2, 4)}
@@ -59,22 +75,6 @@ def read_tensor(data: bytes, name: str) -> Tensor:
     dtype = {"F32": torch.float32, "BF16": torch.bfloat16}[entry["dtype"]]
     raw = bytearray(data[8 + n + start : 8 + n + end])
     return torch.frombuffer(raw, dtype=dtype).view(entry["shape"])
-
-
-@exercise(
-    chapter=9,
-    hints=["How many numbers does the tensor hold?", "2 bytes each; its rows are KV heads × 64."],
-    mistakes={
-        "That is its number of rows. Each head has 64 of them.": 512,
-        "A bfloat16 takes 2 bytes, not 1.": 16,
-        "A bfloat16 takes 2 bytes, not 4.": 4,
-        "That is hidden_size / head_dim, the query heads. K is narrower.": 32,
-    },
-)
-def kv_heads_from_bytes() -> int:
-    """The bytes, halved, are the numbers; divided by the 2,048 columns they are the rows; and each
-    KV head has 64 of those. A config can be checked against its weights like this."""
-    return 2_097_152 // 2 // 2048 // 64
 
 
 def _names(draw: Draw) -> Iterator[Case]:
@@ -127,6 +127,41 @@ def our_name(name: str) -> str:
     return name
 
 
+def _matrices(draw: Draw) -> Iterator[Case]:
+    yield torch.arange(6.0)[:, None], 1
+    yield torch.arange(12.0)[:, None], 2
+    for rows, columns, heads in [(8, 8, 1), (24, 10, 3), (40, 7, 4)]:
+        yield draw(rows, columns), heads
+
+
+@exercise(
+    chapter=9,
+    cases=_matrices,
+    forbids=["halves_to_pairs"],
+    tolerance=0,
+    hints=[
+        "Within one head of 6 rows, the order that you want is 0, 3, 1, 4, 2, 5.",
+        "View the rows as [head, half, pair], and swap the last two of those axes.",
+    ],
+    mistakes={
+        "That is the other direction, from adjacent pairs to split halves.": (
+            lambda w, n: w.view(n, -1, 2, w.shape[1]).transpose(1, 2).reshape(w.shape)
+        ),
+        "The whole matrix is treated as one head, so rows move between heads.": (
+            lambda w, n: to_meta_rows(w, 1)
+        ),
+        "Nothing moves: a view and a reshape alone keep the order. Transpose in between.": (
+            lambda w, n: w
+        ),
+    },
+)
+def to_meta_rows(weight: Tensor, n_heads: int) -> Tensor:
+    """A row of the matrix makes one channel of the output, so reordering rows reorders channels.
+    For K, `n_heads` must be the number of KV heads: passing the query heads is a classic slip."""
+    halves = weight.unflatten(0, (n_heads, 2, -1))
+    return halves.transpose(1, 2).reshape(weight.shape)
+
+
 def _recordings(draw: Draw) -> Iterator[Case]:
     zeros = torch.zeros(3, 1)
     for rows in ([0, 0, 0], [0, 1, 2], [0, 0, -1], [0, torch.nan, 5], [1, 0, 0], [0.5, 0.5, 1]):
@@ -134,7 +169,7 @@ def _recordings(draw: Draw) -> Iterator[Case]:
     broken = torch.tensor([[0.0], [torch.nan]])
     yield zeros[:2], broken, 0.5
     yield broken, broken, 0.5
-    yield torch.tensor([[1000.0], [1000.005]]), torch.full((2, 1), 1000.0), 1e-3
+    yield torch.tensor([[5.0], [5.01]]), torch.full((2, 1), 5.0), 5e-3
     yield torch.full((2, 4), 0.4), torch.zeros(2, 4), 0.5
     theirs = draw(6, 3, 8)
     ours = theirs + 1e-6
@@ -173,50 +208,21 @@ def _first_true(flags: Tensor) -> int:
         "A mean lets one wrong entry hide among many right ones. Use the largest.": (
             lambda a, b, tolerance: _first_true(~((a - b).abs().flatten(1).mean(1) <= tolerance))
         ),
+        "You look for NaN on one side only. The reference can have one too.": (
+            lambda a, b, tolerance: _blind_to_nan(a.nan_to_num(1e9), b, tolerance)
+        ),
+        "A difference of exactly the tolerance is still within it.": lambda a, b, tolerance: (
+            _first_true(~((a - b).abs().flatten(1).amax(1) < tolerance))
+        ),
     },
 )
 def first_difference(ours: Tensor, theirs: Tensor, tolerance: float) -> int:
     """NaN is neither greater nor less than anything. So write a test as "is it good?" and negate
-    that, never as "is it bad?". `torch.allclose` gets this right."""
+    that, never as "is it bad?". `not torch.allclose(a, b, atol=tolerance)` works too."""
     for layer in range(len(ours)):
         if not (ours[layer] - theirs[layer]).abs().max() <= tolerance:
             return layer
     return -1
-
-
-def _matrices(draw: Draw) -> Iterator[Case]:
-    yield torch.arange(6.0)[:, None], 1
-    yield torch.arange(12.0)[:, None], 2
-    for rows, columns, heads in [(8, 8, 1), (24, 10, 3), (40, 7, 4)]:
-        yield draw(rows, columns), heads
-
-
-@exercise(
-    chapter=9,
-    cases=_matrices,
-    forbids=["halves_to_pairs"],
-    tolerance=0,
-    hints=[
-        "Within one head of 6 rows, the order that you want is 0, 3, 1, 4, 2, 5.",
-        "View the rows as [head, half, pair], and swap the last two of those axes.",
-    ],
-    mistakes={
-        "That is the other direction, from adjacent pairs to split halves.": (
-            lambda w, n: w.view(n, -1, 2, w.shape[1]).transpose(1, 2).reshape(w.shape)
-        ),
-        "The whole matrix is treated as one head, so rows move between heads.": (
-            lambda w, n: to_meta_rows(w, 1)
-        ),
-        "Nothing moves: a view and a reshape alone keep the order. Transpose in between.": (
-            lambda w, n: w
-        ),
-    },
-)
-def to_meta_rows(weight: Tensor, n_heads: int) -> Tensor:
-    """A row of the matrix makes one channel of the output, so reordering rows reorders channels.
-    For K, `n_heads` must be the number of KV heads: passing the query heads is a classic slip."""
-    halves = weight.unflatten(0, (n_heads, 2, -1))
-    return halves.transpose(1, 2).reshape(weight.shape)
 
 
 def _slices(draw: Draw) -> Iterator[Case]:

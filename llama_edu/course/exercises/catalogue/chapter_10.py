@@ -27,11 +27,13 @@ def _where_they_start(answer: Any, tokens: Tensor, batch_size: int, seq_len: int
     windows = torch.cat(batches)
     if not (windows[:, None] == tokens.unfold(0, seq_len + 1, 1)).all(-1).any(-1).all():
         raise Refusal("Some row is not a run of neighbouring tokens from the text.")
-    if len(tokens) > seq_len + 1 and all((batch == batch[0]).all() for batch in batches):
-        raise Refusal("All the rows of a batch are alike. Draw a start for each.")
-    if len(tokens) > seq_len + 1 and all(batch.equal(batches[0]) for batch in batches):
+    began = windows[:, :1] == tokens
+    starts, count = began.int().argmax(dim=1).view(BATCHES, -1), len(tokens) - seq_len
+    if count > 1 and (starts == starts[0]).all():
         raise Refusal("Every batch is the same. Draw new starts at each call, and set no seed.")
-    return (windows[:, :1] == tokens).any(dim=0)
+    if count > 1 and len(((starts[:, 1] - starts[:, 0]) % count).unique()) == 1:
+        raise Refusal("One row's start decides the next one's. Draw a start for each.")
+    return began.any(dim=0)
 
 
 def _windows_from(starts: Callable[[int, int], range]) -> Callable[..., Tensor]:
@@ -75,25 +77,6 @@ def random_windows(tokens: Tensor, batch_size: int, seq_len: int) -> Tensor:
     return tokens[starts[:, None] + torch.arange(seq_len + 1)]
 
 
-@exercise(
-    chapter=10,
-    tolerance=1.5e-3,
-    hints=[
-        "An untrained model gives every token about the same probability.",
-        "The loss is −ln p.",
-    ],
-    mistakes={
-        "That is the perplexity. The loss is its natural logarithm.": 32000,
-        "That is in bits. Our loss uses the natural logarithm.": math.log2(32000),
-        "That is a logarithm to base 10. Our loss uses the natural one.": math.log10(32000),
-    },
-)
-def first_loss() -> float:
-    """Each token gets p = 1/32,000. If a new model's first loss is far from this, its weights
-    start too large, or it can see the answers."""
-    return torch.tensor(32000.0).log().item()
-
-
 def _texts(draw: Draw) -> Iterator[Case]:
     for batch, seq, vocab in [(1, 2, 3), (1, 4, 3), (2, 3, 5), (4, 9, 20)]:
         yield 2 * draw(batch, seq, vocab), (draw.ids(2, batch, seq) + 1).cumsum(1) % vocab
@@ -131,36 +114,23 @@ def next_token_loss(logits: Tensor, tokens: Tensor) -> Tensor:
     return torch.nn.functional.cross_entropy(predictions, answers)
 
 
-def _gradients(draw: Draw) -> Iterator[Case]:
-    yield from [(torch.tensor(g), 1.0) for g in ([3.0, 4.0], [0.3, -0.4], [0.0, 0.0])]
-    yield from [(torch.tensor([3.0, -4.0]), limit) for limit in (4.5, 6.0)]
-    yield from [(draw(12), 2.0), (5 * draw(40), 0.25), (draw(7), 50.0)]
-
-
 @exercise(
     chapter=10,
-    cases=_gradients,
-    forbids=["clip_grad_norm_", "renorm"],
+    tolerance=6e-4,
     hints=[
-        "A gradient that is short enough stays as it is.",
-        "Otherwise, scale by limit / length.",
+        "An untrained model gives every token about the same probability.",
+        "The loss is −ln p.",
     ],
     mistakes={
-        "You cut each entry off separately, which changes the direction. Scale the whole vector.": (
-            lambda g, limit: g.clamp(-limit, limit)
-        ),
-        "A short gradient is stretched up to the limit. Leave it alone.": (
-            lambda g, limit: g * limit / g.norm()
-        ),
-        "A long gradient is scaled to length 1, whatever the limit.": (
-            lambda g, limit: g / g.norm() if g.norm() > limit else g
-        ),
+        "That is the perplexity. The loss is its natural logarithm.": 32000,
+        "That is in bits. Our loss uses the natural logarithm.": math.log2(32000),
+        "That is a logarithm to base 10. Our loss uses the natural one.": math.log10(32000),
     },
 )
-def clip(gradient: Tensor, limit: float) -> Tensor:
-    """One factor for all entries keeps the direction and caps only the length. Clamping the
-    divisor, and not the factor, avoids dividing by a zero length."""
-    return gradient / (gradient.norm() / limit).clamp(min=1)
+def first_loss() -> float:
+    """Each token gets p = 1/32,000. If a new model's first loss is far from this, its weights
+    start too large, or it can see the answers."""
+    return torch.tensor(32000.0).log().item()
 
 
 def _optimizer_states(draw: Draw) -> Iterator[Case]:
@@ -174,7 +144,9 @@ def _optimizer_states(draw: Draw) -> Iterator[Case]:
 def _adamw(
     w: Tensor, m: Tensor, v: Tensor, step: int, lr: float, decay: float, fault: str
 ) -> Tensor:
-    if fault != "uncorrected":
+    if fault == "multiplied":
+        m, v = m * (1 - 0.9**step), v * (1 - 0.95**step)
+    elif fault != "uncorrected":
         m, v = m / (1 - 0.9**step), v / (1 - 0.95**step)
     divisors = {"inside": (v + 1e-8).sqrt(), "no root": v + 1e-8}
     move = m / divisors.get(fault, v.sqrt() + 1e-8)
@@ -194,6 +166,7 @@ def _adamw(
         diagnosis: partial(_adamw, fault=fault)
         for fault, diagnosis in {
             "uncorrected": "The averages start at 0, so early on they are too small. Correct them.",
+            "multiplied": "The means are too small by those factors, so divide by them.",
             "inside": "Epsilon is inside the root. Unlike in RMSNorm, here it goes outside.",
             "no root": "v is a mean square, so divide by its root.",
             "no decay": "The weight decay is missing.",
@@ -209,6 +182,38 @@ def adamw_update(
     added outside that division, which is what the W stands for."""
     m, v = m / (1 - 0.9**step), v / (1 - 0.95**step)
     return weight - lr * (m / (v.sqrt() + 1e-8) + decay * weight)
+
+
+def _gradients(draw: Draw) -> Iterator[Case]:
+    yield from [(torch.tensor(g), 1.0) for g in ([3.0, 4.0], [0.3, -0.4], [0.0, 0.0])]
+    yield from [(torch.tensor([3.0, -4.0]), limit) for limit in (4.5, 6.0)]
+    yield from [(draw(12), 2.0), (5 * draw(40), 0.25), (draw(7), 50.0)]
+
+
+@exercise(
+    chapter=10,
+    cases=_gradients,
+    forbids=["clip_grad_norm_", "renorm"],
+    hints=[
+        "Its length is `gradient.norm()`. The direction must not change.",
+        "Otherwise, scale by limit / length.",
+    ],
+    mistakes={
+        "You cut each entry off separately, which changes the direction. Scale the whole vector.": (
+            lambda g, limit: g.clamp(-limit, limit)
+        ),
+        "A short gradient is stretched up to the limit. Leave it alone.": (
+            lambda g, limit: g * limit / g.norm()
+        ),
+        "A long gradient is scaled to length 1, whatever the limit.": (
+            lambda g, limit: g / g.norm() if g.norm() > limit else g
+        ),
+    },
+)
+def clip(gradient: Tensor, limit: float) -> Tensor:
+    """One factor for all entries keeps the direction and caps only the length. Clamping the
+    divisor, and not the factor, avoids dividing by a zero length."""
+    return gradient / (gradient.norm() / limit).clamp(min=1)
 
 
 def _rate(step: int, steps: int, warmup: int, peak: float, *, fault: str) -> float:
@@ -253,18 +258,19 @@ def learning_rate(step: int, steps: int, warmup: int, peak: float) -> float:
 class _Bigram(nn.Module):
     def __init__(self, table: Tensor) -> None:
         super().__init__()
-        self.table = nn.Parameter(table)
+        self.table, self.bias = nn.Parameter(table[:-1]), nn.Parameter(table[-1])
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return 6 * self.table[tokens]  # steep enough that some gradients need clipping
+        return 6 * self.table[tokens] + self.bias  # steep enough that some gradients need clipping
 
     def __repr__(self) -> str:
         return "<a small stand-in for the model>"
 
 
 def _runs(draw: Draw) -> Iterator[Case]:
-    for vocab, batch_size, rates in [(3, 1, [0.1]), (3, 2, [0.1, 0.3]), (4, 9, [0.1, 0.2, 0.05])]:
-        model = _Bigram(0.1 * draw(vocab, vocab))
+    # The large batch's gradients are short, and so are not clipped.
+    for vocab, batch_size, rates in [(3, 1, [0.1]), (3, 2, [0.1, 0.3]), (4, 99, [0.1, 0.2, 0.05])]:
+        model = _Bigram(0.02 * draw(vocab + 1, vocab))
         yield model, "<a new optimizer>", list(draw.ids(vocab, len(rates), batch_size, 3)), rates
 
 
@@ -273,7 +279,7 @@ def _weights_after(answer: Any, model: _Bigram, _: str, batches: Any, rates: Any
     trained = copy.deepcopy(model)
     # Plain descent and not AdamW, which would hide a gradient of the wrong size.
     answer(trained, torch.optim.SGD(trained.parameters(), lr=0.5), batches, rates)
-    return trained.table.detach()
+    return torch.vstack([trained.table, trained.bias]).detach()
 
 
 def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: str) -> None:
@@ -281,11 +287,15 @@ def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: st
         if fault != "no zero":
             optimizer.zero_grad()
         answers = windows[:, :-1] if fault == "no shift" else windows[:, 1:]
-        cross_entropy(model(windows[:, :-1]).mT, answers).backward()
+        reduction = "sum" if fault == "sum" else "mean"
+        cross_entropy(model(windows[:, :-1]).mT, answers, reduction=reduction).backward()
         nn.utils.clip_grad_norm_(model.parameters(), math.inf if fault == "no clip" else 1.0)
-        if fault != "no rate":
-            optimizer.param_groups[0]["lr"] = 0 if fault == "no step" else rate
+        group = optimizer.param_groups[0]
+        if fault not in ("no rate", "late"):
+            group["lr"] = 0 if fault == "no step" else rate
         optimizer.step()
+        if fault == "late":
+            group["lr"] = rate
 
 
 @exercise(
@@ -306,6 +316,8 @@ def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: st
             "no zero": "`backward` adds to the old gradients. Call `optimizer.zero_grad()` first.",
             "no clip": "Nothing is clipped. Clip after `backward` and before `step`.",
             "no rate": "The optimizer keeps its own learning rate. Set it before each `step`.",
+            "late": "The rate is set after `step`, so each step uses the one before's.",
+            "sum": "The losses are added up. Take their mean, as `cross_entropy` does unasked.",
             "no shift": "The model is asked for the token that it just read. Shift the answers.",
         }.items()
     },

@@ -10,6 +10,39 @@ from llama_edu.answers.comparing import as_ids
 from llama_edu.course.exercises.exercise import Case, Draw, exercise
 
 
+def _layers(draw: Draw) -> Iterator[Case]:
+    for *lead, width, out, world_size in [(2, 1, 2), (3, 6, 4, 1), (3, 6, 4, 3), (2, 5, 8, 3, 4)]:
+        yield draw(*lead, width), draw(out, width), draw(out), world_size
+
+
+def _bias_on_every_rank(x: Tensor, weight: Tensor, bias: Tensor, world_size: int) -> Tensor:
+    xs, weights = x.chunk(world_size, dim=-1), weight.chunk(world_size, dim=1)
+    parts = [xs[rank] @ weights[rank].T + bias for rank in range(world_size)]
+    return torch.stack(parts).sum(dim=0)
+
+
+@exercise(
+    chapter=11,
+    cases=_layers,
+    starter=_bias_on_every_rank,
+    hints=["Try it with a weight of all zeros.", "How many times does the bias end up in the sum?"],
+    mistakes={
+        "Every rank adds the bias, so the sum holds it world_size times. Add it once, after the "
+        "all-reduce.": _bias_on_every_rank,
+        "The bias is gone altogether.": lambda x, w, b, n: x @ w.T,
+        "The partial results are averaged. That mends the bias, but each is a part of one sum.": (
+            lambda x, w, b, n: x @ w.T / n + b
+        ),
+    },
+)
+def row_parallel(x: Tensor, weight: Tensor, bias: Tensor, world_size: int) -> Tensor:
+    """The products are parts of one sum, but the bias is not split along the inputs, so it goes
+    in once. Llama has no biases, so this bug waits for the first model that does."""
+    xs, weights = x.chunk(world_size, dim=-1), weight.chunk(world_size, dim=1)
+    parts = [xs[rank] @ weights[rank].T for rank in range(world_size)]
+    return torch.stack(parts).sum(dim=0) + bias
+
+
 def _ffns(draw: Draw) -> Iterator[Case]:
     for *lead, dim, width, rank, ranks in [(2, 2, 0, 2), (3, 6, 6, 2, 3), (2, 3, 5, 8, 1, 4)]:
         yield draw(*lead, dim), draw(width, dim), draw(width, dim), draw(dim, width), rank, ranks
@@ -48,57 +81,6 @@ def ffn_share(
     return (torch.nn.functional.silu(x @ gate.T) * (x @ up.T)) @ down.T
 
 
-@exercise(
-    chapter=11,
-    hints=["What is being added up, and how often?", "Two vectors of dim numbers in each block."],
-    mistakes={
-        "A block has two all-reduces: after attention, and after the FFN.": 80 * 8192 * 2,
-        "That is one block. There are 80.": 2 * 8192 * 2,
-        "Each rank's partial sum has the full width of the stream, not an eighth.": 80
-        * 2
-        * 1024
-        * 2,
-    },
-)
-def all_reduce_bytes() -> int:
-    """2.5 MiB a token, against about 16 GiB of weights that each of 8 ranks reads for it. The
-    amount is small; what hurts is that it comes in 160 separate waits."""
-    return 80 * 2 * 8192 * 2
-
-
-def _layers(draw: Draw) -> Iterator[Case]:
-    for *lead, width, out, world_size in [(2, 1, 2), (3, 6, 4, 1), (3, 6, 4, 3), (2, 5, 8, 3, 4)]:
-        yield draw(*lead, width), draw(out, width), draw(out), world_size
-
-
-def _bias_on_every_rank(x: Tensor, weight: Tensor, bias: Tensor, world_size: int) -> Tensor:
-    xs, weights = x.chunk(world_size, dim=-1), weight.chunk(world_size, dim=1)
-    parts = [xs[rank] @ weights[rank].T + bias for rank in range(world_size)]
-    return torch.stack(parts).sum(dim=0)
-
-
-@exercise(
-    chapter=11,
-    cases=_layers,
-    starter=_bias_on_every_rank,
-    hints=["Try it with a weight of all zeros.", "How many times does the bias end up in the sum?"],
-    mistakes={
-        "Every rank adds the bias, so the sum holds it world_size times. Add it once, after the "
-        "all-reduce.": _bias_on_every_rank,
-        "The bias is gone altogether.": lambda x, w, b, n: x @ w.T,
-        "The partial results are averaged. That mends the bias, but each is a part of one sum.": (
-            lambda x, w, b, n: x @ w.T / n + b
-        ),
-    },
-)
-def row_parallel(x: Tensor, weight: Tensor, bias: Tensor, world_size: int) -> Tensor:
-    """The products are parts of one sum, but the bias is not split along the inputs, so it goes
-    in once. Llama has no biases, so this bug waits for the first model that does."""
-    xs, weights = x.chunk(world_size, dim=-1), weight.chunk(world_size, dim=1)
-    parts = [xs[rank] @ weights[rank].T for rank in range(world_size)]
-    return torch.stack(parts).sum(dim=0) + bias
-
-
 def _slices(draw: Draw) -> Iterator[Case]:
     yield torch.arange(6)[None], torch.tensor([[10.0], [20.0]]), 2
     yield draw.ids(9, 2, 7), draw(3, 4), 0
@@ -132,6 +114,42 @@ def partial_embedding(tokens: Tensor, rows: Tensor, first: int) -> Tensor:
     index = tokens - first
     is_mine = (index >= 0) & (index < len(rows))
     return rows[index * is_mine] * is_mine[..., None]
+
+
+def _clusters(draw: Draw) -> Iterator[Case]:
+    yield from [(4, 2, 1, 2), (4, 2, 1, 4), (8, 4, 1, 2), (6, 3, 1, 2), (6, 2, 1, 3), (6, 3, 0, 1)]
+    yield from [(64, 8, 11, 16), (12, 4, 2, 3), (12, 3, 1, 4), (12, 12, 2, 4)]
+
+
+def _queries(n_heads: int, rank: int, ranks: int) -> range:
+    return range(rank * n_heads // ranks, (rank + 1) * n_heads // ranks)
+
+
+@exercise(
+    chapter=11,
+    cases=_clusters,
+    drive=lambda answer, *case: as_ids(answer(*case)),
+    hints=[
+        "Start from the rank's query heads: n_heads / world_size neighbouring ones.",
+        "Query head h reads KV head h // (n_heads // n_kv_heads). List each of those once.",
+    ],
+    mistakes={
+        "You share out the KV heads themselves, which leaves some query heads without theirs. "
+        "Start from the query heads.": lambda n, kv, rank, ranks: [*_queries(kv, rank, ranks)],
+        "A KV head is listed once for each of its readers. One copy serves them all.": (
+            lambda n, kv, rank, ranks: [h * kv // n for h in _queries(n, rank, ranks)]
+        ),
+        "That is chapter 4's tiling. Neighbouring query heads share a KV head.": (
+            lambda n, kv, rank, ranks: sorted({h % kv for h in _queries(n, rank, ranks)})
+        ),
+    },
+)
+def kv_heads_needed(n_heads: int, n_kv_heads: int, rank: int, world_size: int) -> list[int]:
+    """With 16 ranks, each of the 70B's KV heads lives on two of them. The queries and the FFN keep
+    shrinking with more ranks, but a rank's cache can't get smaller than one head."""
+    per_rank, group = n_heads // world_size, n_heads // n_kv_heads
+    queries = range(rank * per_rank, (rank + 1) * per_rank)
+    return sorted({head // group for head in queries})
 
 
 def _backward_inputs(draw: Draw) -> Iterator[Case]:
@@ -173,37 +191,21 @@ def column_backward(gradients: list[Tensor], weights: list[Tensor]) -> Tensor:
     return torch.stack(parts).sum(dim=0)
 
 
-def _clusters(draw: Draw) -> Iterator[Case]:
-    yield from [(4, 2, 1, 2), (4, 2, 1, 4), (8, 4, 1, 2), (6, 3, 1, 2), (6, 2, 1, 3), (6, 3, 0, 1)]
-    yield from [(64, 8, 11, 16), (12, 4, 2, 3), (12, 3, 1, 4)]
-
-
-def _queries(n_heads: int, rank: int, ranks: int) -> range:
-    return range(rank * n_heads // ranks, (rank + 1) * n_heads // ranks)
-
-
 @exercise(
     chapter=11,
-    cases=_clusters,
-    drive=lambda answer, *case: as_ids(answer(*case)),
-    hints=[
-        "Start from the rank's query heads: n_heads / world_size neighbouring ones.",
-        "Query head h reads KV head h // (n_heads // n_kv_heads). List each of those once.",
-    ],
+    hints=["What is being added up, and how often?", "Two vectors of dim numbers in each block."],
     mistakes={
-        "You share out the KV heads themselves, which leaves some query heads without theirs. "
-        "Start from the query heads.": lambda n, kv, rank, ranks: [*_queries(kv, rank, ranks)],
-        "A KV head is listed once for each of its readers. One copy serves them all.": (
-            lambda n, kv, rank, ranks: [h * kv // n for h in _queries(n, rank, ranks)]
-        ),
-        "That is chapter 4's tiling. Neighbouring query heads share a KV head.": (
-            lambda n, kv, rank, ranks: sorted({h % kv for h in _queries(n, rank, ranks)})
-        ),
+        "That is half. A block has two all-reduces, and a float16 takes 2 bytes.": 80 * 8192 * 2,
+        "That is for all 8 ranks. How much does one put in?": 8 * 80 * 2 * 8192 * 2,
+        "That includes the embedding's. Count only the blocks'.": 161 * 8192 * 2,
+        "That is one block. There are 80.": 2 * 8192 * 2,
+        "Each rank's partial sum has the full width of the stream, not an eighth.": 80
+        * 2
+        * 1024
+        * 2,
     },
 )
-def kv_heads_needed(n_heads: int, n_kv_heads: int, rank: int, world_size: int) -> list[int]:
-    """With 16 ranks, each of the 70B's KV heads lives on two of them. The queries and the FFN keep
-    shrinking with more ranks, but a rank's cache can't get smaller than one head."""
-    per_rank, group = n_heads // world_size, n_heads // n_kv_heads
-    queries = range(rank * per_rank, (rank + 1) * per_rank)
-    return sorted({head // group for head in queries})
+def all_reduce_bytes() -> int:
+    """2.5 MiB a token, against about 16 GiB of weights that each of 8 ranks reads for it. The
+    amount is small; what hurts is that it comes in 160 separate waits."""
+    return 80 * 2 * 8192 * 2

@@ -98,6 +98,59 @@ def absorb(largest: Tensor, total: Tensor, scores: Tensor) -> Tensor:
     return total * (largest - new_largest).exp() + (scores - new_largest).exp().sum()
 
 
+def _tiles(draw: Draw) -> Iterator[Case]:
+    for queries, head_dim, offsets in [
+        (1, 1, (0, 1)),
+        (3, 4, (0, 0)),
+        (2, 3, (500, 501)),
+        (4, 5, (-300, 200)),
+        (4, 5, (200, -300)),
+        (2, 3, ([[-300], [300]], [[-300], [300]])),
+    ]:
+        case: list[Tensor] = []
+        for offset in offsets:
+            scores = draw(queries, 6) + torch.tensor(offset)
+            top = scores.amax(-1, keepdim=True)
+            case += [top, (scores - top).exp().sum(-1, keepdim=True), draw(queries, head_dim)]
+        yield tuple(case)
+
+
+def _mix(first: Tensor, out_1: Tensor, second: Tensor, out_2: Tensor) -> Tensor:
+    return (first * out_1 + second * out_2) / (first + second)
+
+
+@exercise(
+    chapter=12,
+    cases=_tiles,
+    hints=[
+        "The result is a weighted mean of the two outputs. What is each tile's share?",
+        "A tile's true total is sum × exp(top). Subtract the larger top from both before the exp.",
+    ],
+    mistakes={
+        "A plain mean gives the tiles equal say. Weight each by its share of the softmax.": (
+            lambda m1, s1, o1, m2, s2, o2: (o1 + o2) / 2
+        ),
+        "The two sums are relative to different maxima. Bring them to one before comparing.": (
+            lambda m1, s1, o1, m2, s2, o2: _mix(s1, o1, s2, o2)
+        ),
+        "exp(top) overflows. Subtract the larger top first.": (
+            lambda m1, s1, o1, m2, s2, o2: _mix(s1 * m1.exp(), o1, s2 * m2.exp(), o2)
+        ),
+        "Only the tops decide the weights. A tile's share also grows with its `sum`.": (
+            lambda m1, s1, o1, m2, s2, o2: torch.lerp(o2, o1, (m1 - m2).sigmoid())
+        ),
+    },
+)
+def merge_tiles(
+    top_1: Tensor, sum_1: Tensor, out_1: Tensor, top_2: Tensor, sum_2: Tensor, out_2: Tensor
+) -> Tensor:
+    """Rescaled to a common maximum, the sums are each tile's share of the whole softmax. Since
+    tiles merge in any order, different processors can each take a part of a long cache."""
+    top = torch.maximum(top_1, top_2)
+    first, second = sum_1 * (top_1 - top).exp(), sum_2 * (top_2 - top).exp()
+    return (first * out_1 + second * out_2) / (first + second)
+
+
 def _to_pack(draw: Draw) -> Iterator[Case]:
     yield torch.arange(12.0).view(4, 3), 2
     yield from [(draw(6, 4), 3), (draw(8, 5), 2), (draw(3, 2), 1), (draw(4, 7), 4)]
@@ -127,9 +180,12 @@ def pack(weight: Tensor, rows: int) -> Tensor:
 
 
 def _weights(draw: Draw) -> Iterator[Case]:
-    yield (torch.tensor([[1.0, 0.1], [0.03, -0.04]]),)
+    """No row is tiny and no entry is near a half step, so any sane guard against 0 / 0 passes."""
+    yield (torch.tensor([[1.0, 0.1], [0.3, -0.4]]),)
     yield (torch.tensor([[0.0, 0.0, 0.0], [-9.0, 2.0, 5.0]]),)
-    yield (draw(5, 8) * torch.tensor([1e-4, 0.01, 1, 3, 100])[:, None],)
+    steps = draw.ids(241, 4, 8) - 120 + draw(4, 8).clamp(-0.3, 0.3)
+    steps[:, 2] = torch.tensor([127, -127, 127, -127])
+    yield (steps * torch.tensor([0.003, 0.01, 1, 100])[:, None],)
 
 
 class _NanStaysVisible(TorchFunctionMode):
@@ -170,6 +226,15 @@ def _steps(weight: Tensor, largest: Tensor) -> Tensor:
         "Converting cuts towards zero, which shrinks every weight a little. Round first.": (
             lambda w: _steps(w, w.abs().amax(1, keepdim=True)).to(torch.int8)
         ),
+        "The scale comes from the largest value. It must be the largest absolute value.": (
+            lambda w: _steps(w, w.amax(1, keepdim=True)).round().to(torch.int8)
+        ),
+        "The scales have lost their axis, and line up with the columns. Pass `keepdim=True`.": (
+            lambda w: _steps(w, w.abs().amax(1)).round().to(torch.int8)
+        ),
+        "An int8 stops at 127, and 128 wraps round to −128. Divide by 127.": (
+            lambda w: _steps(w, w.abs().amax(1, keepdim=True) * 127 / 128).round().to(torch.int8)
+        ),
     },
 )
 def quantize(weight: Tensor) -> Tensor:
@@ -177,53 +242,3 @@ def quantize(weight: Tensor) -> Tensor:
     would have a scale of zero, hence the clamp."""
     largest = weight.abs().amax(dim=1, keepdim=True)
     return (127 * weight / largest.clamp(min=1e-30)).round().to(torch.int8)
-
-
-def _tiles(draw: Draw) -> Iterator[Case]:
-    for queries, head_dim, offsets in [
-        (1, 1, (0, 1)),
-        (3, 4, (0, 0)),
-        (2, 3, (500, 501)),
-        (4, 5, (-300, 200)),
-        (4, 5, (200, -300)),
-        (2, 3, ([[-300], [300]], [[-300], [300]])),
-    ]:
-        case: list[Tensor] = []
-        for offset in offsets:
-            scores = draw(queries, 6) + torch.tensor(offset)
-            top = scores.amax(-1, keepdim=True)
-            case += [top, (scores - top).exp().sum(-1, keepdim=True), draw(queries, head_dim)]
-        yield tuple(case)
-
-
-def _mix(first: Tensor, out_1: Tensor, second: Tensor, out_2: Tensor) -> Tensor:
-    return (first * out_1 + second * out_2) / (first + second)
-
-
-@exercise(
-    chapter=12,
-    cases=_tiles,
-    hints=[
-        "The result is a weighted mean of the two outputs. What is each tile's share?",
-        "A tile's true total is sum × exp(top). Subtract the larger top from both before the exp.",
-    ],
-    mistakes={
-        "A plain mean gives the tiles equal say. Weight each by its share of the softmax.": (
-            lambda m1, s1, o1, m2, s2, o2: (o1 + o2) / 2
-        ),
-        "The two sums are relative to different maxima. Bring them to one before comparing.": (
-            lambda m1, s1, o1, m2, s2, o2: _mix(s1, o1, s2, o2)
-        ),
-        "exp(top) overflows. Subtract the larger top first.": (
-            lambda m1, s1, o1, m2, s2, o2: _mix(s1 * m1.exp(), o1, s2 * m2.exp(), o2)
-        ),
-    },
-)
-def merge_tiles(
-    top_1: Tensor, sum_1: Tensor, out_1: Tensor, top_2: Tensor, sum_2: Tensor, out_2: Tensor
-) -> Tensor:
-    """Rescaled to a common maximum, the sums are each tile's share of the whole softmax. Since
-    tiles merge in any order, different processors can each take a part of a long cache."""
-    top = torch.maximum(top_1, top_2)
-    first, second = sum_1 * (top_1 - top).exp(), sum_2 * (top_2 - top).exp()
-    return (first * out_1 + second * out_2) / (first + second)
