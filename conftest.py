@@ -1,20 +1,15 @@
 """Makes a bare `pytest --nbval notebooks` the strict run that CI does, and adds --all."""
 
-import os
-import tempfile
 from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["llama_edu_hooks.testing"]
 CELL_TIMEOUT_SECONDS = 300
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
-    # Neither the tests nor the notebooks' kernels may meet a learner's own files.
-    work = tempfile.TemporaryDirectory(prefix="llama-edu-")
-    config.add_cleanup(work.cleanup)
-    os.environ["LLAMA_EDU_WORK"] = work.name
     option = config.option
     if not hasattr(option, "nbval"):
         return

@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - cloudpickle>=3
+  - filelock>=3.12
   - huggingface_hub>=1.5,<3
   - ipywidgets>=8.1
   - jupyterlab>=4.4

@@ -5,6 +5,8 @@ python scripts/benchmark.py decode memory    # some of it
 """
 
 import argparse
+import os
+import tempfile
 
 import torch
 from benchmarks.course import browser, chapters, checks, explorers, stages
@@ -23,6 +25,8 @@ if __name__ == "__main__":
     if unknown := set(names) - by_name.keys():
         parser.error(f"no benchmark is named {unknown.pop()}")
     print(f"torch {torch.__version__} on {describe_device(pick_device())}")
-    for name in names:
-        print(f"\n{name}: {by_name[name].__doc__}", flush=True)
-        by_name[name]()
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["LLAMA_EDU_WORK"] = work  # the checks below are nobody's progress
+        for name in names:
+            print(f"\n{name}: {by_name[name].__doc__}", flush=True)
+            by_name[name]()

@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from playwright.sync_api import sync_playwright
 
 from llama_edu.classroom.materials import hand_out
@@ -63,6 +64,14 @@ class Lab:
     def run_all(self) -> None:
         self.command("notebook:run-all-cells")
 
+    def open_cells(self, *sources: str) -> None:
+        """A notebook of these code cells."""
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        path = self.folder / "notebooks" / "scratch.ipynb"
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
+        self.open(path.name)
+
     def close(self) -> None:
         self.page.evaluate(f"{_PANEL}.sessionContext.shutdown()")
         self.page.evaluate(f"{_PANEL}.model.dirty = false")
@@ -83,6 +92,7 @@ def jupyterlab(size: tuple[int, int] = (1280, 720)) -> Iterator[Lab]:
             --expose-app-in-browser --LabApp.extension_manager=readonly --LabApp.news_url=None
             --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate""".split()
         private = {
+            "LLAMA_EDU_WORK": "",  # the copy's own folder
             "JUPYTER_TOKEN": token,
             "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
             "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),

@@ -19,7 +19,8 @@ from PIL import Image
 
 from llama_edu.checkpoints.sources import COURSE_MODEL
 from llama_edu.course.chapter import prefetch
-from llama_edu.course.explorers.explorer import WIDGET_VIEW
+from llama_edu_hooks import BROKEN_CLAIM
+from llama_edu_hooks.saving import drop_live_widgets
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
@@ -48,11 +49,12 @@ def _client_for(path: Path) -> NotebookClient:
 
 def tidy(notebook: Any) -> None:
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
+    drop_live_widgets(notebook)
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             data = output.get("data", {})
-            # A stored widget has no kernel behind it, and would show an error over its picture.
-            data.pop(WIDGET_VIEW, None)
+            if data.get("text/plain", "").startswith(BROKEN_CLAIM):
+                raise SystemExit(data["text/plain"])
             if "image/png" in data:
                 data["image/png"] = smaller(data["image/png"])
 

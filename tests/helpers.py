@@ -9,6 +9,7 @@ from pathlib import Path
 import nbformat
 import tokenizers
 import torch
+from nbclient import NotebookClient
 from tokenizers import decoders, models, pre_tokenizers, processors
 
 import llama_edu as le
@@ -104,3 +105,15 @@ def run_python(*arguments, timeout=300, cwd=None, **environment):
         timeout=timeout,
         cwd=cwd,
     )
+
+
+def execute(notebook):
+    """In a real kernel. Returns the code cells."""
+    NotebookClient(
+        notebook, timeout=300, resources={"metadata": {"path": ROOT / "notebooks"}}
+    ).execute()
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def printed(cell):
+    return "".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in cell.outputs)

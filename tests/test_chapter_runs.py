@@ -12,30 +12,21 @@ from helpers import (
     NOTEBOOKS,
     ROOT,
     byte_tokenizer,
+    execute,
+    printed,
     read_notebook,
     run_python,
     small_model,
 )
-from nbclient import NotebookClient
 
 import llama_edu as le
 from llama_edu import course
 from llama_edu.course.exercises.exercise import EXERCISES
-from llama_edu.course.own_file import work_folder
+from llama_edu.course.progress import work_folder
+from llama_edu_hooks import BROKEN_CLAIM
 
 each_chapter = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
 START = "from llama_edu import course; print(course.start().source)"
-
-
-def execute(notebook):
-    NotebookClient(
-        notebook, timeout=300, resources={"metadata": {"path": ROOT / "notebooks"}}
-    ).execute()
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def printed(cell):
-    return "".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in cell.outputs)
 
 
 def solved(source):
@@ -53,7 +44,7 @@ def solved(source):
 @each_chapter
 def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
     """Each chapter says that it fell back, runs to its end, and passes every exercise and stage.
-    Every cell runs twice, and the model must be as it was afterwards."""
+    Then every cell is run again, from the last to the first, and the model must be as it was."""
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     shutil.copy(ROOT / "tests/right_files/complex_and_einsum.py", work_folder() / "my_llama.py")
@@ -68,13 +59,18 @@ def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
         "assert torch.equal(chapter.model(chapter.passage), fresh(chapter.passage))\n"
         "assert repr(chapter.model) == repr(fresh)"
     )
-    twice = [source for source in sources for _ in range(2)]
+    twice = [*sources, *reversed(sources)]
     notebook.cells = [nbformat.v4.new_code_cell(source) for source in [*twice, unbroken]]
     cells = execute(notebook)
-    assert "runs on the small bundled model" in printed(cells[2]).splitlines()[0]
+    assert "runs on the small bundled model" in printed(cells[1]).splitlines()[0]
     verdicts = [printed(c) for c in cells if "check(" in c.source or "check_stage(" in c.source]
     assert len(verdicts) >= 12 and all(verdict.startswith("✓") for verdict in verdicts), verdicts
-    assert not any("○" in printed(cell) for cell in cells) and "✓ passed" in printed(cells[-2])
+    summary = printed(cells[len(sources) - 1])
+    assert "✓ passed" in summary and not any("○" in printed(cell) for cell in cells)
+    assert not any(BROKEN_CLAIM in printed(cell) for cell in cells[: len(sources)])
+    if path == NOTEBOOKS[0]:  # the demonstrations that the bundled model does not bear out
+        notes = "".join(map(printed, cells))
+        assert all(f"There, the {what}" in notes for what in ("nearest", "next", "model is far"))
 
 
 @pytest.mark.thorough

@@ -1,6 +1,7 @@
 import re
 import shutil
 import sys
+import zipfile
 
 import pytest
 from helpers import NOTEBOOKS, ROOT, run_python, write_json
@@ -84,6 +85,9 @@ def test_installed_outside_the_checkout(tmp_path, how):
         built = run_python("-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
         assert built.returncode == 0, built.stderr
         source = next(tmp_path.glob("*.whl"))
+        packed = "\n".join(zipfile.ZipFile(source).namelist())
+        for needed in ("etc/jupyter/jupyter_server_config.d/llama-edu.json", "hooks/saving.py"):
+            assert needed in packed
     elif shutil.which("git") and (ROOT / ".git").exists():
         source = f"git+{source}"
     else:

@@ -16,8 +16,10 @@ from PIL import Image
 import llama_edu as le
 from llama_edu import lab, training
 from llama_edu.course import explorers
-from llama_edu.course.explorers.explorer import WIDGET_VIEW
 from llama_edu.course.explorers.gallery import GALLERY, extremes
+from llama_edu.course.figures.block import switched_off
+from llama_edu.course.figures.style import AMOUNT
+from llama_edu_hooks import WIDGET_VIEW
 
 pytestmark = pytest.mark.filterwarnings("error")  # a missing glyph is only a warning
 AWKWARD = [
@@ -82,14 +84,16 @@ def test_every_control_at_its_extremes(make, name, small_chapter):
     first, count = explorer.picture.value, len(explorer.live.figure.findobj())
     assert np.asarray(Image.open(io.BytesIO(first))).std() > 10  # not blank
     assert explorer._repr_mimebundle_().keys() == {WIDGET_VIEW, "image/png", "text/plain"}
+    start = {name: control.value for name, control in explorer.controls.items()}
     for control_name, control in explorer.controls.items():
-        start, seen = control.value, {(first, explorer.note.value)}
+        seen = {(first, explorer.note.value)}
         for value in extremes(control):
             control.value = value
             explorer.redraw()  # an observer's exception would be swallowed; this one is not
             seen.add((explorer.picture.value, explorer.note.value))
         assert len(seen) > 1, f"{control_name} changes nothing"
-        control.value = start
+        for name_of_one, value in start.items():  # one control may have clipped another
+            explorer.controls[name_of_one].value = value
     assert explorer.picture.value == first  # no frame leaves anything behind
     assert len(explorer.live.figure.findobj()) <= count + 60  # matplotlib keeps spare ticks
     for end in (0, -1):
@@ -116,11 +120,13 @@ def test_awkward_text_gives_a_picture_or_a_short_message(make, name):
     for text in AWKWARD:
         before = explorer.picture.value
         explorer.controls["text"].value = text
+        if "token" in explorer.controls:  # the last, since every text has the same first
+            explorer.controls["token"].value = 99
         explorer.redraw()
         assert explorer.picture.value != before or "⚠" in explorer.note.value
         assert ("Type some text" in explorer.note.value) == (not text.strip())
         assert ("tokens are used" in explorer.note.value) or len(text) < 100
-        assert len(explorer.note.value) < 300
+        assert len(explorer.note.value) < 400
 
 
 def test_a_note_stays_text(make):
@@ -277,8 +283,17 @@ def test_the_designer_counts_presets_and_configs(make, tmp_path):
     assert total in words(designer) and "ffn_bias" in designer.note.value
     designer.preset.value = "Toy"
     file = {"name": "c.json", "type": "", "size": 1, "last_modified": datetime.now()}
-    designer.upload.value = (file | {"content": memoryview(odd.encode("utf-16"))},)
+
+    def upload():
+        designer.upload.value = (file | {"content": memoryview(odd.encode("utf-16"))},)
+
+    upload()
     assert total in words(designer)
+    for give in (lambda: setattr(designer.pasted, "value", odd), upload):  # the same, once more
+        designer.controls["n_layers"].value = 5
+        assert total not in words(designer)
+        give()
+        assert total in words(designer)
     designer.pasted.value = "<html>"
     assert "HTML page" in designer.note.value and total in words(designer)
 
@@ -369,3 +384,53 @@ def test_rounding(make):
     assert len(set(xy(make("rounding", bits=2), "rounded weights")[:, 1])) <= 3
     explorer = make("rounding", bits=8)
     assert xy(explorer, "rounded weights") == pytest.approx(xy(explorer, "original"), abs=0.005)
+
+
+def test_does_it_fit_takes_a_config_and_knows_its_context(make):
+    explorer = make("does_it_fit")
+    assert "longer than" not in explorer.note.value
+    explorer.pasted.value = json.dumps(HF_SMALL)
+    assert "longer than the 128 tokens" in explorer.note.value
+    cache = 2 * 3 * 2 * 16 * 8192 * 2
+    assert box_sizes(explorer, "shares")[1, 0] * 24 * 2**30 == pytest.approx(cache)
+
+
+def test_a_slider_never_reads_more_than_is_shown(make):
+    explorer = make("rank_slices", preset="Llama-2-7B", ranks=16, rank=15)
+    assert "Rank 15 of 16" in words(explorer)
+    explorer.controls["ranks"].value = 2
+    assert explorer.controls["rank"].value == 1 and "Rank 1 of 2" in words(explorer)
+
+
+@pytest.mark.parametrize(
+    ("name", "control"),
+    [
+        ("attention_heads", "query"),
+        ("neurons", "first"),
+        ("additions", "token"),
+        ("layers_off", "first"),
+    ],
+)
+def test_the_last_of_64_tokens_can_be_seen(make, name, control):
+    explorer = make(name, text="a" * 62 + "Z")  # and the beginning-of-text token
+    explorer.controls[control].value = 99
+    assert "tokens are used" not in explorer.note.value and "Z" in words(explorer)
+
+
+def test_a_long_text_is_shaded_by_the_chosen_row(make, small_chapter):
+    text, name = "the quick brown fox jumps", "layers.1.attention.attend.softmax"
+    explorer = make("attention_heads", text=text, layer=1, head=4, query=20)
+    row = lab.trace(small_chapter.model, small_chapter.tokens(text), name)[name][0, 4, 20]
+    assert np.allclose(plotted(explorer, "row")[0].get_facecolors(), AMOUNT(row.double().numpy()))
+
+
+def test_a_run_of_bytes_is_shown_as_its_character(smollm2):
+    note = explorers.attention_heads(smollm2, "a 🦙 and 鸵").note.value
+    assert "make “🦙”" in note and "make “鸵”" in note
+
+
+def test_a_huge_perplexity_stays_inside_its_title():
+    live = switched_off(3)
+    figure = live([[True] * 3] * 2, ["a"], ["b"], [1e-34], [0.5], slice(16))
+    (title,) = figure.axes[0].texts
+    assert "1.0e+34" in title.get_text() and title.get_window_extent().x1 < figure.bbox.x1

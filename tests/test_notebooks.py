@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import nbformat
 import numpy as np
 import pytest
+from cell_names import reads_and_writes
 from helpers import NOTEBOOKS, ROOT, read_notebook
 from PIL import Image
 
@@ -121,3 +122,19 @@ def test_each_stage_is_checked_in_its_chapter_after_the_exercises():
         after_the_exercises = source.rpartition('\ncheck("')[2]
         found |= dict.fromkeys(re.findall(r'check_stage\("(\w+)"', after_the_exercises), number)
     assert found == {id: stage.chapter for id, stage in STAGES.items()}
+
+
+@each_chapter
+def test_any_cell_can_be_run_again_at_any_later_time(path):
+    """A name that passes between cells is set in only one of them."""
+    cells = [reads_and_writes(cell.source) for cell in code_cells(path)]
+    shared = {name for reads, _ in cells for name in reads}
+    assert [name for name in shared if sum(name in writes for _, writes in cells) > 1] == []
+
+
+@each_chapter
+def test_an_assertion_has_a_message_and_holds_for_any_model(path):
+    for cell in code_cells(path):
+        for node in ast.walk(ast.parse(cell.source)):
+            if isinstance(node, ast.Assert):
+                assert node.msg and "smollm2" not in ast.unparse(node), ast.unparse(node)

@@ -12,7 +12,7 @@ from helpers import FEATURES, ROOT, byte_tokenizer, small_model
 import llama_edu as le
 from llama_edu import course
 from llama_edu.course.chapter import Chapter
-from llama_edu.course.own_file import work_folder
+from llama_edu.course.progress import work_folder
 from llama_edu.stages import checker
 from llama_edu.stages.catalogue import STAGES
 from llama_edu.stages.versions import FINISHED, WITHOUT_CACHE, blank, edited

@@ -5,6 +5,7 @@ from llama_edu.course.damage import Damage
 from llama_edu.course.display import rounded, show_source, table, varies
 from llama_edu.course.exercises.own_llama import own_llama
 from llama_edu.course.exercises.tutor import check, hint, solution, summary
+from llama_edu.course.notes import claim, note
 from llama_edu.course.own_file import check_stage, my_llama
 from llama_edu.course.timing import best_times
 
@@ -13,8 +14,10 @@ __all__ = [
     "best_times",
     "check",
     "check_stage",
+    "claim",
     "hint",
     "my_llama",
+    "note",
     "own_llama",
     "rounded",
     "show_source",

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.save import save_model
 from llama_edu.checkpoints.sources import BUNDLED_MODEL, COURSE_MODEL, chosen_model, locate
 from llama_edu.checkpoints.tokenizer import Tokenizer, load_tokenizer
+from llama_edu.course import notes
 from llama_edu.course.display import prepare_for_slides, varies
 from llama_edu.device import describe_device, pick_device
 from llama_edu.model.transformer import LlamaTransformer
@@ -58,6 +60,13 @@ class Chapter:
         atexit.register(shutil.rmtree, copy, ignore_errors=True)
         save_model(self.model, copy, self.tokenizer)
         return copy
+
+    def claim(self, holds: Any, what: str) -> None:
+        """As course.claim, for what only SmolLM2 has to bear out."""
+        if self.is_smollm2:
+            notes.claim(holds, what)
+        elif not holds:
+            notes.note(f"This one needs SmolLM2. There, {what}. The model in use differs.")
 
     def tokens(self, text: str) -> Tensor:
         """Text -> ids [1, seq] on the model's device."""

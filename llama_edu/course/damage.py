@@ -1,6 +1,7 @@
 """The scoreboard for a chapter's "break it" section."""
 
 import math
+from dataclasses import dataclass
 
 from llama_edu import lab
 from llama_edu.course import figures
@@ -12,6 +13,16 @@ from llama_edu.inference.text import complete
 PROMPT, NEW_TOKENS = "Once upon a time, there was", 14
 
 
+@dataclass(frozen=True)
+class Measured:
+    perplexity: float
+    times_worse: float
+    text: str
+
+    def _ipython_display_(self) -> None:
+        """It has been printed already."""
+
+
 class Damage(dict[str, float]):
     """Experiment -> perplexity on the course's passage. It starts by measuring "intact"."""
 
@@ -20,7 +31,7 @@ class Damage(dict[str, float]):
         self._chapter = chapter
         self.measure("intact")
 
-    def measure(self, name: str, *, reduced_precision: bool = False) -> None:
+    def measure(self, name: str, *, reduced_precision: bool = False) -> Measured:
         """Score the model as it is at this moment, and let it write a few words."""
         model, tokenizer = self._chapter.model, self._chapter.tokenizer
         self[name] = lab.perplexity(model, self._chapter.passage)
@@ -28,9 +39,12 @@ class Damage(dict[str, float]):
         print(f"{name}: perplexity {varies(score) if reduced_precision else score}")
         if math.isnan(self[name]):
             print("    It writes nothing: its logits are not numbers.")
-            return
-        text = repr(complete(model, tokenizer, PROMPT, NEW_TOKENS, stop_ids=()))
-        print(f"    {PROMPT} ... {text if name == 'intact' else varies(text)}")
+            return Measured(self[name], self[name], "")
+        text = complete(model, tokenizer, PROMPT, NEW_TOKENS, stop_ids=())
+        # A broken model's near ties fall differently on each device, so the chapters make claims
+        # about its text, where nbval would compare it.
+        print(f"    {PROMPT} ... {repr(text) if name == 'intact' else varies(repr(text))}")
+        return Measured(self[name], self[name] / self["intact"], text)
 
     def figure(self) -> CourseFigure:
         return figures.bars(

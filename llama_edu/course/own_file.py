@@ -1,6 +1,5 @@
 """The learner's my_llama.py, as the notebooks see it."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -14,18 +13,14 @@ from torch import nn
 
 from llama_edu.course.chapter import Chapter, prefetch
 from llama_edu.course.exercises.result import Result
-from llama_edu.course.exercises.tutor import find_stage, remember
+from llama_edu.course.exercises.tutor import announce, find_stage
+from llama_edu.course.progress import work_folder
 from llama_edu.device import pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.stages import checker, versions
 from llama_edu.stages.catalogue import Verdict
 
 FILE = "my_llama.py"
-
-
-def work_folder() -> Path:
-    """Where the learner's own files are: beside the notebook. The tests move it."""
-    return Path(os.environ.get("LLAMA_EDU_WORK") or Path.cwd())
 
 
 def check_stage(id: str) -> Result:
@@ -35,8 +30,10 @@ def check_stage(id: str) -> Result:
         _make(path)
         verdicts = checker.check_source(checker.read_source(path), path, [stage.id], prefetch)
     except LlamaEduError as error:
-        return Result(False, f"Stage {stage.id}: not checked. {error}", attempted=False)
-    return remember(f"stage {stage.id}", _as_result(verdicts))
+        result = Result(False, f"Stage {stage.id}: not checked. {error}", attempted=False)
+    else:
+        result = _as_result(verdicts)
+    return announce(f"stage {stage.id}", result)
 
 
 def my_llama(*stages: str, chapter: Chapter | None = None) -> ModuleType | None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import nbformat
 import psutil
 from rebuild_notebooks import chapters as chapter_paths
 from rebuild_notebooks import run_afresh
@@ -102,11 +101,8 @@ def browser() -> None:
     names = [name for name in GALLERY if name != "next_token"]  # which has no slider
     setup = "from llama_edu import course\nfrom llama_edu.course.explorers.gallery import GALLERY"
     sources = [setup, "chapter = course.start()", *(f"GALLERY[{n!r}](chapter)" for n in names)]
-    notebook = nbformat.read(chapter_paths([])[0], as_version=4)
-    notebook.cells = [nbformat.v4.new_code_cell(source) for source in sources]
     with jupyterlab() as lab:
-        nbformat.write(notebook, lab.folder / "notebooks" / "gallery.ipynb")
-        lab.open("gallery.ipynb")
+        lab.open_cells(*sources)
         lab.run_all()
         found = {name: lab.page.locator(EXPLORER).nth(i) for i, name in enumerate(names)}
         for name, explorer in found.items():

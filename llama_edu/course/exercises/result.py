@@ -5,6 +5,7 @@ import html
 import re
 from dataclasses import dataclass
 
+from llama_edu.course import notes
 from llama_edu.course.figures import style
 
 
@@ -20,6 +21,7 @@ class Result:
         return self.passed
 
     def __repr__(self) -> str:
+        notes.was_shown(self)
         return f"{self._badge()[0]} {self.message}"
 
     def _badge(self) -> tuple[str, str]:

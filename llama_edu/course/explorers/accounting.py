@@ -1,5 +1,6 @@
 """Explorers for chapter 7."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -18,11 +19,13 @@ from llama_edu.course.figures import accounting
 from llama_edu.errors import LlamaEduError
 
 GIB = 2**30
+# The browser rounds a slider's value to its step and range, and sends the result back. So every
+# valid size is on a step, the steps never change, and a range only ever grows.
 SLIDERS = {  # field: label, lowest, highest, step
-    "dim": ("width H", 64, 16384, 64),
+    "dim": ("width H", 1, 16384, 1),
     "n_layers": ("layers L", 1, 128, 1),
-    "ffn_dim": ("FFN width I", 64, 65536, 64),
-    "vocab_size": ("vocabulary V", 256, 262144, 256),
+    "ffn_dim": ("FFN width I", 1, 65536, 1),
+    "vocab_size": ("vocabulary V", 1, 262144, 1),
     "n_heads": ("query heads", 1, 128, 1),
     "n_kv_heads": ("KV heads", 1, 128, 1),
     "head_dim": ("head size", 2, 256, 2),
@@ -30,84 +33,117 @@ SLIDERS = {  # field: label, lowest, highest, step
 DTYPES = {"float32": torch.float32, "float16": torch.float16, "8-bit": torch.int8}
 
 
-class ModelDesigner(Explorer):
-    """Starts from a preset, or from a config that the learner pastes or uploads."""
+class ChosenModel(Explorer):
+    """An explorer of a preset, or of a config that the learner pastes or uploads."""
 
-    def __init__(self, preset: str = "Llama-2-7B") -> None:
-        self.start = Config(args=PRESETS[preset])  # it also holds what no slider shows: biases etc.
-        live = accounting.breakdown(list(asdict(count_parameters(self.start.args))))
-        settings = {
-            field: controls.slider(label, getattr(self.start.args, field), *span)
-            for field, (label, *span) in SLIDERS.items()
-        }
-        settings["tie_embeddings"] = controls.tick(
-            "tied embeddings", self.start.args.tie_embeddings
-        )
-        self.preset = controls.menu("start from", PRESETS, preset)
+    def __init__(
+        self, live: Any, update: Callable[..., str], settings: dict[str, Any], preset: str
+    ) -> None:
+        self.config, self.name = Config(args=PRESETS[preset]), preset
+        self.preset = controls.menu("model", PRESETS, preset)
         self.pasted = widgets.Textarea(
             placeholder="a config.json or params.json", rows=1, **controls.look("or paste")
         )
         self.upload = widgets.FileUpload(accept=".json", description="or upload")
-        self.preset.observe(self._on_preset, names="value")
-        self.pasted.observe(lambda change: self._read(change.new, "The pasted text"), names="value")
-        self.upload.observe(self._on_upload, names="value")
-        super().__init__(
-            live, self._count, settings, extras=[self.preset, self.pasted, self.upload]
-        )
+        for source, handler in [
+            (self.preset, self._on_preset),
+            (self.pasted, self._on_paste),
+            (self.upload, self._on_upload),
+        ]:
+            source.observe(handler, names="value")
+        super().__init__(live, update, settings, extras=[self.preset, self.pasted, self.upload])
 
-    def _count(self, **sizes: Any) -> str:
-        args = self.start.args.replace(**sizes, sliding_layers=None)
-        self.live(asdict(count_parameters(args)))
-        names = ("qkv_bias", "out_bias", "ffn_bias", "qk_norm")
-        extras = ", ".join(name for name in names if getattr(args, name))
-        return " ".join([*self.start.assumptions, f"Includes {extras}." * bool(extras)]).strip()
+    def about(self) -> list[str]:
+        return [] if self.name in PRESETS else [f"From {self.name}.", *self.config.assumptions]
+
+    def choose(self, config: Config, name: str) -> None:
+        self.config, self.name = config, name
+        self.redraw()
 
     def _on_preset(self, change: Any) -> None:
         if change.new is not None:
-            self._start_from(Config(args=PRESETS[change.new]))
+            self.choose(Config(args=PRESETS[change.new]), change.new)
+
+    # Both are emptied once read: a value that does not change raises no event, so the same
+    # config could not be given twice.
+    def _on_paste(self, change: Any) -> None:
+        if change.new.strip() and self._read(change.new, "the pasted text"):
+            self.pasted.value = ""
 
     def _on_upload(self, change: Any) -> None:
         for file in change.new:
-            self._read(bytes(file["content"]), file["name"])
+            self._read(bytes(file["content"]), f"the file {file['name']}")
+            self.upload.value = ()
 
-    def _read(self, data: bytes | str, name: str) -> None:
-        if isinstance(data, str) and not data.strip():
-            return self.redraw()
+    def _read(self, data: bytes | str, name: str) -> bool:
+        subject = name[0].upper() + name[1:]
         try:
             if len(data) > MAX_CONFIG_BYTES:
-                raise LlamaEduError(f"{name} is over 1 MiB, so it is not a config.")
-            self._start_from(parse_config(parse_json(data, name), name))
-            self.preset.value = None
+                raise LlamaEduError(f"{subject} is over 1 MiB, so it is not a config.")
+            config = parse_config(parse_json(data, subject), subject)
         except LlamaEduError as error:
             self.refuse(str(error))
+            return False
+        self.preset.value = None
+        self.choose(config, name)
+        return True
 
-    def _start_from(self, config: Config) -> None:
-        self.start = config
+
+class ModelDesigner(ChosenModel):
+    def __init__(self, preset: str = "Llama-2-7B") -> None:
+        args = PRESETS[preset]
+        settings = {
+            field: controls.slider(label, getattr(args, field), *span)
+            for field, (label, *span) in SLIDERS.items()
+        }
+        settings["tie_embeddings"] = controls.tick("tied embeddings", args.tie_embeddings)
+        live = accounting.breakdown(list(asdict(count_parameters(args))))
+        super().__init__(live, self._count, settings, preset)
+
+    def _count(self, **sizes: Any) -> str:
+        start = self.config.args  # it also holds what no slider shows: biases etc.
+        if any(getattr(start, field) != size for field, size in sizes.items()):
+            self.preset.value = None  # it is no longer that model, which can now be chosen again
+        args = start.replace(**sizes, sliding_layers=None)
+        self.live(asdict(count_parameters(args)))
+        names = ("qkv_bias", "out_bias", "ffn_bias", "qk_norm")
+        extras = ", ".join(name for name in names if getattr(args, name))
+        return " ".join(self.about() + ([f"Includes {extras}."] if extras else []))
+
+    def choose(self, config: Config, name: str) -> None:
         with self.one_redraw():
+            super().choose(config, name)
             for field, control in self.controls.items():
                 value = getattr(config.args, field)
-                if field in SLIDERS:  # a slider clips or rounds what is off its scale
-                    _, low, high, step = SLIDERS[field]
-                    control.min, control.max = min(low, value), max(high, value)
-                    control.step = 1 if value % step or value < low else step
+                if field in SLIDERS:
+                    control.max = max(control.max, value)
                 control.value = value
 
 
-def does_it_fit() -> Explorer:
-    live = accounting.fit()
+class _DoesItFit(ChosenModel):
+    def __init__(self) -> None:
+        settings = {
+            "dtype": controls.menu("dtype", DTYPES, "float16"),
+            "batch": controls.slider("batch", 1, 1, 64),
+            "context": controls.steps("context", 8192, [2**p for p in range(9, 18)]),
+            "memory": controls.steps("device, GiB", 24, [4, 8, 12, 16, 24, 32, 48, 80, 160, 640]),
+        }
+        super().__init__(accounting.fit(), self._weigh, settings, "Llama-3.1-8B")
 
-    def update(preset: str, dtype: str, batch: int, context: int, memory: int) -> str:
-        args = PRESETS[preset]
+    def _weigh(self, dtype: str, batch: int, context: int, memory: int) -> str:
+        args, notes = self.config.args, self.about()
         cache_dtype = torch.float32 if dtype == "float32" else torch.float16
         cache = kv_cache_bytes(args, context, batch, cache_dtype)
-        live(weight_bytes(args, DTYPES[dtype]), cache, memory * GIB)
-        return "With 8-bit weights the cache stays in float16." * (dtype == "8-bit")
+        self.live(weight_bytes(args, DTYPES[dtype]), cache, memory * GIB)
+        if context > args.max_seq_len:
+            notes.append(
+                f"That context is longer than the {args.max_seq_len:,} tokens that this model is "
+                "made for, whether or not it fits."
+            )
+        if dtype == "8-bit":
+            notes.append("With 8-bit weights the cache stays in float16.")
+        return " ".join(notes)
 
-    settings = {
-        "preset": controls.menu("model", PRESETS, "Llama-3.1-8B"),
-        "dtype": controls.menu("dtype", DTYPES, "float16"),
-        "batch": controls.slider("batch", 1, 1, 64),
-        "context": controls.steps("context", 8192, [2**p for p in range(9, 18)]),
-        "memory": controls.steps("device, GiB", 24, [4, 8, 12, 16, 24, 32, 48, 80, 160, 640]),
-    }
-    return Explorer(live, update, settings)
+
+def does_it_fit() -> Explorer:
+    return _DoesItFit()

@@ -14,7 +14,7 @@ from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import attention
 from llama_edu.model.attention import repeat_kv
 
-MAX_TOKENS, MAX_PANELS = 14, 3
+MAX_PANELS = 3
 
 
 def wiring() -> Explorer:
@@ -44,17 +44,20 @@ def attention_heads(chapter: Chapter, text: str, layer: int = 0, head: int = 0) 
         record = lab.trace(model, torch.tensor([ids]), "layers.*.attention.attend.softmax")
         return [tensor[0] for name, tensor in record.items() if name != "logits"]
 
-    def update(text: str, layer: int, head: int) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS)
+    def update(text: str, layer: int, head: int, query: int) -> str:
+        ids, note = controls.read_text(chapter, text)
         kv_head = head // group
         first = min(head, (kv_head + 1) * group - panels)  # the panels stay within the group
         shown = {h: weights(tuple(ids))[layer][h] for h in range(first, first + panels)}
-        live(chapter.pieces(ids), shown, f"Layer {layer}: the readers of KV head {kv_head}", head)
+        title = f"Layer {layer}: the readers of KV head {kv_head}"
+        query = controls.up_to(settings["query"], len(ids) - 1)
+        live(chapter.pieces(ids), shown, title, head, query, labelled=len(ids) <= controls.PAGE)
         return note
 
     settings = {
         "text": controls.text(text),
         "layer": controls.slider("layer", min(layer, args.n_layers - 1), 0, args.n_layers - 1),
         "head": controls.slider("query head", min(head, args.n_heads - 1), 0, args.n_heads - 1),
+        "query": controls.slider("query token", 9, 0, 9),
     }
     return Explorer(live, update, settings, reruns_model=["text"])

@@ -15,7 +15,6 @@ from llama_edu.errors import LlamaEduError
 from llama_edu.inference.text import complete
 from llama_edu.lab.swap import replacing
 
-MAX_TOKENS = 16
 SUBLAYERS = {
     "nothing": [],
     "whole blocks": ["attention", "ffn"],
@@ -43,16 +42,14 @@ def additions(chapter: Chapter, text: str) -> Explorer:
         return torch.cat(list(seen.values())).square().mean(-1).sqrt().view(n_layers, 3, -1)
 
     def update(text: str, token: int) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS)
-        token = min(token, len(ids) - 1)
+        ids, note = controls.read_text(chapter, text)
+        token = controls.up_to(settings["token"], len(ids) - 1)
         attention, ffn, stream = sizes(tuple(ids))[:, :, token].T
         live(chapter.pieces(ids)[token], token, stream, attention, ffn)
         return note
 
-    token = controls.slider("token", 5, 0, MAX_TOKENS - 1)
-    return Explorer(
-        live, update, {"text": controls.text(text), "token": token}, reruns_model=["text"]
-    )
+    settings = {"text": controls.text(text), "token": controls.slider("token", 5, 0, 5)}
+    return Explorer(live, update, settings, reruns_model=["text"])
 
 
 def layers_off(chapter: Chapter, text: str) -> Explorer:
@@ -66,8 +63,8 @@ def layers_off(chapter: Chapter, text: str) -> Explorer:
 
     predict_intact = lru_cache(maxsize=1)(predict)
 
-    def update(text: str, layers: tuple[int, int], what: str, write: bool) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS)
+    def update(text: str, layers: tuple[int, int], what: str, write: bool, first: int) -> str:
+        ids, note = controls.read_text(chapter, text)
         if len(ids) < 2:
             raise LlamaEduError("Type at least two tokens: one to read, and one to predict.")
         _, intact = predict_intact(tuple(ids))
@@ -81,7 +78,9 @@ def layers_off(chapter: Chapter, text: str) -> Explorer:
             if write:
                 prompt = chapter.tokenizer.decode(ids)
                 note += f" It goes on: {complete(model, chapter.tokenizer, prompt, 16)!r}"
-        live(is_on, chapter.pieces(ids[1:]), chapter.pieces(guesses), probs, intact)
+        first = controls.up_to(settings["first"], len(probs) - controls.PAGE)
+        shown = slice(first, first + controls.PAGE)
+        live(is_on, chapter.pieces(ids[1:]), chapter.pieces(guesses), probs, intact, shown)
         return note
 
     middle = (n_layers // 2, min(n_layers // 2 + 2, n_layers - 1))
@@ -92,5 +91,6 @@ def layers_off(chapter: Chapter, text: str) -> Explorer:
         ),
         "what": controls.menu("switch off", SUBLAYERS, "whole blocks"),
         "write": controls.tick("continue the text too (slower)"),
+        "first": controls.slider("show from token", 0, 0, 0),
     }
     return Explorer(live, update, settings, reruns_model=list(settings))

@@ -1,6 +1,6 @@
 """The few kinds of control that explorers use, all with one look."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -9,6 +9,15 @@ from llama_edu.course.chapter import Chapter
 from llama_edu.errors import LlamaEduError
 
 MAX_CHARACTERS = 2000  # of a learner's text; more would only slow the tokenizer
+OTHER_MODEL = "What the text says to notice is about SmolLM2, and may not show on this model."
+MAX_TOKENS = 64
+PAGE = 16  # tokens that fit side by side with their labels
+_PLAYER_STYLE = """
+.llama-edu-player .widget-play { width: auto }
+.llama-edu-player button { width: auto; padding: 0 0.8em }
+.llama-edu-player button:nth-child(1)::after { content: " play or pause" }
+.llama-edu-player button:nth-child(2)::after { content: " back to 0" }
+"""
 
 
 def look(label: str, width: int = 380) -> dict[str, Any]:
@@ -45,14 +54,40 @@ def text(value: str) -> widgets.Widget:
     return widgets.Text(value=value, continuous_update=False, **look("text, then Enter", 764))
 
 
-def read_text(
-    chapter: Chapter, typed: str, limit: int, keep_end: bool = False
-) -> tuple[list[int], str]:
-    """A learner's text as at most `limit` ids, and a note if it had to be cut."""
+def player(slider: widgets.IntSlider) -> widgets.Widget:
+    """Buttons that move a slider along. They have only icons, so a style sheet labels them."""
+    play = widgets.Play(slider.value, min=slider.min, max=slider.max, interval=150)
+    play.show_repeat = False
+    widgets.jslink((play, "value"), (slider, "value"))
+    labels = widgets.HTML(f"<style>{_PLAYER_STYLE}</style>")
+    return widgets.Box([play, labels]).add_class("llama-edu-player")
+
+
+def up_to(slider: widgets.IntSlider, last: int) -> int:
+    """End a slider where the data ends, so that it never reads more than is shown."""
+    slider.max, slider.disabled = max(last, slider.min), last <= slider.min
+    return slider.value
+
+
+def read_text(chapter: Chapter, typed: str, keep_end: bool = False) -> tuple[list[int], str]:
+    """A learner's text as ids, with a note if it had to be cut or has characters in pieces."""
     if not typed.strip():
         raise LlamaEduError("Type some text, then press Enter.")
     ids = chapter.tokenizer.encode(typed[-MAX_CHARACTERS:] if keep_end else typed[:MAX_CHARACTERS])
-    if len(ids) <= limit:
-        return ids, ""
-    which = "last" if keep_end else "first"
-    return ids[-limit:] if keep_end else ids[:limit], f"Only the {which} {limit} tokens are used."
+    notes = [] if chapter.is_smollm2 else [OTHER_MODEL]
+    if len(ids) > MAX_TOKENS:
+        ids = ids[-MAX_TOKENS:] if keep_end else ids[:MAX_TOKENS]
+        notes.append(f"Only the {'last' if keep_end else 'first'} {MAX_TOKENS} tokens are used.")
+    return ids, " ".join([*notes, *dict.fromkeys(_runs_of_bytes(chapter, ids))])
+
+
+def _runs_of_bytes(chapter: Chapter, ids: Sequence[int]) -> Iterator[str]:
+    """A browser can draw characters that the figures' font can't."""
+    run: list[int] = []
+    for token in filter(chapter.tokenizer.knows, ids):
+        if run or "\ufffd" in chapter.tokenizer.decode([token]):
+            run.append(token)
+            if not (text := chapter.tokenizer.decode(run)).endswith("\ufffd"):
+                if "\ufffd" not in text:
+                    yield f"{' '.join(chapter.pieces(run))} make “{text.strip()}”."
+                run = []

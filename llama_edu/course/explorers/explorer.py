@@ -11,8 +11,21 @@ import torch
 
 from llama_edu.course.figures.live import LiveFigure
 from llama_edu.errors import LlamaEduError
+from llama_edu_hooks import WIDGET_VIEW
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+# Shift+Enter centres the next cell, which on a laptop pushes the controls out of sight. This runs
+# when the widget appears, and only if that is what has happened. Elsewhere it finds no cell.
+_COME_BACK = """setTimeout(() => {
+    const next = this.closest('.jp-Cell')?.nextElementSibling;
+    if (next?.matches('.jp-mod-active') && document.body.dataset.jpDeckMode !== 'presenting')
+        this.closest('.widget-vbox').scrollIntoView({block: 'nearest'});
+}, 400)"""
+
+
+def in_sight(*parts: widgets.Widget) -> widgets.Widget:
+    """A column of widgets that is scrolled into view after its cell has been run."""
+    hook = widgets.HTML(f'<style onload="{_COME_BACK}"></style>', layout={"display": "none"})
+    return widgets.VBox([*parts, hook])
 
 
 class Explorer:
@@ -37,7 +50,7 @@ class Explorer:
         self.picture = widgets.Image(format="png", layout={"max_width": "100%", "width": "960px"})
         self.note = widgets.HTML()
         panel = widgets.Box([*controls.values(), *extras], layout={"flex_flow": "row wrap"})
-        self.widget = widgets.VBox([panel, self.note, self.picture]).add_class("llama-edu-explorer")
+        self.widget = in_sight(panel, self.note, self.picture).add_class("llama-edu-explorer")
         for control in controls.values():
             control.observe(self.redraw, names="value")
         self.redraw()

@@ -13,7 +13,6 @@ from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import feed_forward
 from llama_edu.model.feed_forward import ffn_width
 
-MAX_TOKENS = 16
 GATES: dict[str, Callable[[Tensor], Tensor]] = {
     "SwiGLU": nn.functional.silu,
     "GEGLU": nn.functional.gelu,
@@ -66,14 +65,20 @@ def neurons(chapter: Chapter, text: str) -> Explorer:
     def record(ids: tuple[int, ...]) -> dict[str, Tensor]:
         return lab.trace(model, torch.tensor([ids]), "layers.*.ffn.activation", "layers.*.ffn.up")
 
-    def update(text: str, layer: int) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS)
+    def update(text: str, layer: int, first: int) -> str:
+        ids, note = controls.read_text(chapter, text)
         seen, ffn = record(tuple(ids)), f"layers.{layer}.ffn"
         outputs = (seen[f"{ffn}.activation"] * seen[f"{ffn}.up"])[0]  # [seq, ffn_dim]
+        first = controls.up_to(settings["first"], len(ids) - controls.PAGE)
+        ids, outputs = ids[first : first + controls.PAGE], outputs[first : first + controls.PAGE]
         loudest = list(dict.fromkeys(outputs.abs().argmax(dim=-1).tolist()))
         title = f"Layer {layer}: each token's loudest neuron, out of {outputs.shape[1]:,}"
         live(chapter.pieces(ids), loudest, outputs[:, loudest], title)
         return note
 
-    settings = {"text": controls.text(text), "layer": controls.slider("layer", 0, 0, last)}
+    settings = {
+        "text": controls.text(text),
+        "layer": controls.slider("layer", 0, 0, last),
+        "first": controls.slider("show from token", 0, 0, 0),
+    }
     return Explorer(live, update, settings, reruns_model=["text"])

@@ -10,7 +10,7 @@ from llama_edu.course import explorers
 from llama_edu.course.chapter import Chapter
 from llama_edu.course.explorers.explorer import Explorer
 
-TEXT = "The dog saw two cats, and two cats saw the dog."
+TEXT = "The dog saw two cats, and two cats saw the dog. Then the cats saw a llama, and ran."
 _PLAIN = """shift_and_scale epsilon_and_dtype turning_pair clocks score_map wavelengths wiring
     gate_surface width_rule ModelDesigner does_it_fit cache_steps schedule trials rank_slices
     cost_of_talking""".split()

@@ -42,7 +42,7 @@ def sampling(chapter: Chapter, text: str) -> Explorer:
         return logits.sort(descending=True)
 
     def update(text: str, temperature: float, top_k: str, top_p: float) -> str:
-        ids, note = controls.read_text(chapter, text, 40, keep_end=True)
+        ids, note = controls.read_text(chapter, text, keep_end=True)
         logits, order = ranked(tuple(ids))
         k = None if top_k == "off" else int(top_k)
         probs, _ = Sampler(temperature=temperature, top_k=k, top_p=min(top_p, 1)).candidates(logits)

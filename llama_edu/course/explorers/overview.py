@@ -11,14 +11,12 @@ from llama_edu.course.explorers import controls
 from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import overview
 
-MAX_TOKENS = 40
-
 
 def next_token(chapter: Chapter, text: str) -> Explorer:
     live, model = overview.next_token(rows=7), chapter.model
 
     def update(text: str) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS, keep_end=True)
+        ids, note = controls.read_text(chapter, text, keep_end=True)
         logits = model.unembed(model.run_layers(torch.tensor([ids]))[0, -1])
         probs, best = logits.softmax(-1).topk(7)
         live(chapter.pieces(ids), ids, chapter.pieces(best), probs)
@@ -36,7 +34,7 @@ def forming_prediction(chapter: Chapter, text: str) -> Explorer:
         return model.unembed(lab.residual_stream(model, torch.tensor([ids]))[:, 0, -1]).softmax(-1)
 
     def update(text: str, depth: int) -> str:
-        ids, note = controls.read_text(chapter, text, MAX_TOKENS, keep_end=True)
+        ids, note = controls.read_text(chapter, text, keep_end=True)
         by_depth = read_out(tuple(ids))  # [layers + 1, vocab]
         winner = int(by_depth[-1].argmax())
         probs, best = by_depth[depth].topk(6)

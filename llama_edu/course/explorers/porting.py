@@ -15,11 +15,12 @@ from torch import Tensor, nn
 from llama_edu import lab
 from llama_edu.course.chapter import Chapter
 from llama_edu.course.explorers import controls
-from llama_edu.course.explorers.explorer import WIDGET_VIEW, Explorer
+from llama_edu.course.explorers.explorer import Explorer, in_sight
 from llama_edu.course.figures import porting
 from llama_edu.lab.compare import TOLERANCE, relative_error
 from llama_edu.model.attention import Attend
 from llama_edu.model.rope import rotate
+from llama_edu_hooks import WIDGET_VIEW
 
 STEPS = [
     "attention_norm", "attention.rope.q", "attention.rope.k", "attention.attend", "attention",
@@ -52,11 +53,12 @@ def find_the_bug(chapter: Chapter) -> Explorer:
     patterns = {f"layers.*.{step.removesuffix('.q').removesuffix('.k')}" for step in STEPS}
     reference = lab.trace(model, tokens, *patterns)
 
-    def update(bug: str, first: int) -> None:
+    def update(bug: str, first: int) -> str:
         with lab.swap(model, layers=range(first, n_layers), **BUGS[bug]):
             port = lab.trace(model, tokens, *patterns)
         names = [[f"layers.{layer}.{step}" for step in STEPS] for layer in range(n_layers)]
         live([[relative_error(port[name], reference[name]) for name in row] for row in names])
+        return "" if chapter.is_smollm2 else controls.OTHER_MODEL
 
     settings = {
         "bug": controls.menu("bug", BUGS),
@@ -73,7 +75,7 @@ class SourceViewer:
         self._pairs = pairs
         self.part, self.page = controls.menu("part", pairs), widgets.HTML()
         self.part.observe(self._show, names="value")
-        self.widget = widgets.VBox([self.part, self.page])
+        self.widget = in_sight(self.part, self.page)
         self._show()
 
     def _show(self, change: object = None) -> None:
@@ -90,7 +92,9 @@ class SourceViewer:
 
 @cache
 def _pane(item: Callable[..., Any]) -> str:
-    formatter = HtmlFormatter(noclasses=True, prestyles="font-size: 12px; line-height: 1.3")
+    # A theme colours every <pre> itself, so the pane's own colour would not reach the code.
+    look = "font-size: 12px; line-height: 1.3; color: black; background: white"
+    formatter = HtmlFormatter(noclasses=True, nobackground=True, prestyles=look)
     code = highlight(inspect.getsource(item), PythonLexer(), formatter)
     title = html.escape(f"{item.__module__.split('.')[0]}: {item.__qualname__}")
     box = "flex: 1; min-width: 0; max-height: 380px; overflow: auto"

@@ -3,7 +3,6 @@
 import cmath
 import math
 
-import ipywidgets as widgets
 import torch
 from torch import Tensor
 
@@ -48,10 +47,8 @@ def clocks() -> Explorer:
         live(position, position * _frequencies(16, base))
 
     position = controls.slider("position", 12, 0, 500)
-    play = widgets.Play(value=12, min=0, max=500, interval=150)
-    widgets.jslink((play, "value"), (position, "value"))
     settings = {"position": position, "base": controls.steps("base", 10_000, BASES)}
-    return Explorer(live, update, settings, extras=[play])
+    return Explorer(live, update, settings, extras=[controls.player(position)])
 
 
 def score_map() -> Explorer:

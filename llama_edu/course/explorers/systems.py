@@ -26,7 +26,7 @@ def rank_slices() -> Explorer:
     live = systems.rank_slices(list(fields))
 
     def update(preset: str, ranks: int, rank: int) -> str:
-        args, rank = PRESETS[preset], min(rank, ranks - 1)
+        args, rank = PRESETS[preset], controls.up_to(settings["rank"], ranks - 1)
         check_world_size(args, ranks)
         spans = {name: span(getattr(args, field), rank, ranks) for name, field in fields.items()}
         sizes = {field: spans[name][1] - spans[name][0] for name, field in fields.items()}
@@ -37,7 +37,7 @@ def rank_slices() -> Explorer:
     settings = {
         "preset": controls.menu("model", PRESETS, "Llama-2-70B"),
         "ranks": controls.steps("world size", 4, [1, 2, 3, 4, 8, 16]),
-        "rank": controls.slider("rank", 1, 0, 15),
+        "rank": controls.slider("rank", 1, 0, 3),
     }
     return Explorer(live, update, settings)
 

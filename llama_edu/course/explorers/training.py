@@ -8,10 +8,11 @@ import ipywidgets as widgets
 from IPython.display import display
 
 from llama_edu.course.explorers import controls
-from llama_edu.course.explorers.explorer import WIDGET_VIEW, Explorer
+from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import training
 from llama_edu.course.figures.style import CourseFigure
 from llama_edu.training import LESSON, Trainer, stored_trials
+from llama_edu_hooks import WIDGET_VIEW
 
 
 def schedule() -> Explorer:

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from llama_edu.accounting.memory import format_bytes
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
 
 
 def wiring() -> LiveFigure:
@@ -48,25 +48,44 @@ def wiring() -> LiveFigure:
 
 
 def group_of_heads(count: int) -> LiveFigure:
+    """A short text labels the maps' rows and columns. A long one has no room for that, and is
+    written out below them instead, shaded by one row."""
     figure, _ = new_figure(
-        "attention weights of the heads in one group", columns=count, height=4.3,
-        left=0.13, right=0.99, top=0.84, bottom=0.26, wspace=0.06,
-    )  # fmt: skip
+        "attention weights of the heads in one group", columns=count + 1, height=4.4, left=0
+    )
+    *maps, passage = figure.axes
     for ax in figure.axes:
-        ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])
-    figure.supxlabel("key: the token being read (white is weight 0, dark blue is 1)", size=12)
-    figure.supylabel("query: the token that reads", x=0.005, y=0.55, size=12)
+        ax.set(xlim=(0, 1), ylim=(1, 0))
+        ax.axis("off")  # nothing is fixed, so the panels can move from frame to frame
+    passage.set_position((0.02, 0.01, 0.96, 0.36))
+    width = 0.85 / count
 
-    def paint(pieces: Sequence[str], heads: Mapping[int, Any], title: str, chosen: int) -> None:
-        for ax, (head, weights) in zip(figure.axes, heads.items(), strict=True):
+    def paint(
+        pieces: Sequence[str], heads: Mapping[int, Any], title: str, chosen: int, query: int,
+        labelled: bool,
+    ) -> None:  # fmt: skip
+        step, bottom = 1 / len(pieces), 0.26 if labelled else 0.45
+        for index, (ax, (head, weights)) in enumerate(zip(maps, heads.items(), strict=True)):
+            ax.set_position((0.14 + index * width, bottom, 0.95 * width, 0.86 - bottom))
             weights = as_array(weights)
             future = np.triu(np.ones_like(weights, dtype=bool), 1)
             tokens.token_map(ax, np.ma.array(weights, mask=future), cmap=style.AMOUNT, clim=(0, 1))
-            if head == chosen:  # labels are most of a frame's cost, and the panels share them
-                tokens.label_columns(ax, pieces)
+            tokens.boxes(ax, 0, query * step, 1, step, facecolors="none", edgecolors=style.BAD)
             weight = "bold" if head == chosen else "normal"
             heading(ax, f"query head {head}", color=style.Q, size=12, weight=weight)
-        tokens.label_rows(figure.axes[0], pieces)
-        write(figure.axes[0], 0, -0.19, title, size=13)
+            if labelled and head == chosen:  # labels are most of a frame's cost: draw them once
+                tokens.label_columns(ax, pieces)
+        page = {"transform": figure.transFigure}
+        write(passage, 0.14, 0.965, title, size=13, **page)
+        side = "query: the token that reads" if labelled else "query, from 0"
+        write(passage, 0.02, (bottom + 0.86) / 2, side, rotation=90, ha="center", **page)
+        if labelled:
+            tokens.label_rows(maps[0], pieces)
+            key = "key: the token being read (white is weight 0, dark blue is 1)"
+            write(passage, 0.55, 0.035, key, ha="center", **page)
+        else:
+            row = f"The marked row: what head {chosen} reads for {visible(pieces[query])} (boxed)"
+            write(passage, 0.02, 0.405, row, **page)
+            tokens.shaded_flow(passage, pieces, as_array(heads[chosen][query]), query)
 
     return LiveFigure(figure, paint)

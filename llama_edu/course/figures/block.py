@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from llama_edu.course.display import rounded
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
 from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
@@ -54,13 +55,22 @@ def switched_off(n_layers: int) -> LiveFigure:
     write(ax, -0.02, -0.62, "its guess", ha="right", color=style.GREY)
 
     def paint(
-        is_on: Any, truth: Sequence[str], guesses: Sequence[str], probs: Any, intact: Any
+        is_on: Any,
+        truth: Sequence[str],
+        guesses: Sequence[str],
+        probs: Any,
+        intact: Any,
+        shown: slice,
     ) -> None:
-        """is_on is [2, layers]: attention, then the FFN."""
+        """is_on is [2, layers]: attention, then the FFN. The perplexity is the whole text's."""
         rows, layers = np.indices(np.shape(is_on)).reshape(2, -1)
         colours = np.where(np.ravel(is_on), np.where(rows, style.OTHER, style.SKY), style.PALE)
         tokens.boxes(panel, layers - 0.42, rows - 0.42, 0.84, 0.84, facecolors=colours)
-        probs, intact, step = as_array(probs), as_array(intact), 1 / len(truth)
+        probs, intact = as_array(probs), as_array(intact)
+        now, before = (rounded(np.exp(-np.log(p.clip(min=1e-38)).mean())) for p in (probs, intact))
+        heading(panel, f"Perplexity {now}, against {before} with every layer on (outlines)")
+        truth, guesses, probs, intact = truth[shown], guesses[shown], probs[shown], intact[shown]
+        step = 1 / len(truth)
         left = np.arange(len(truth)) * step + 0.15 * step
         tokens.boxes(ax, left, 0, 0.7 * step, probs, facecolors=style.MAIN, label="probability")
         tokens.boxes(ax, left, 0, 0.7 * step, intact, facecolors="none", edgecolors=style.GREY)
@@ -75,10 +85,6 @@ def switched_off(n_layers: int) -> LiveFigure:
                 color=style.INK if guess == true else style.BAD,
                 **look,
             )
-        now, before = (np.exp(-np.log(p.clip(min=1e-38)).mean()) for p in (probs, intact))
-        heading(
-            panel, f"Perplexity {now:,.1f}, against {before:,.1f} with every layer on (outlines)"
-        )
 
     return LiveFigure(figure, paint)
 

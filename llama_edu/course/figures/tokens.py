@@ -63,6 +63,23 @@ def shaded_text(pieces: Sequence[str], values: Any, *, title: str, unit: str) ->
     return figure
 
 
+def shaded_flow(ax: Axes, pieces: Sequence[str], weights: np.ndarray, boxed: int) -> None:
+    """Fill the unit square with tokens, each shaded by a weight from 0 to 1. Six lines hold any
+    ordinary text, and a wordier one is set smaller."""
+    for per_line in range(100, 300, 10):
+        labels, places = flow(pieces, per_line)
+        if (lines := max(places[-1, 1] + 1, 6)) <= 0.06 * per_line:
+            break
+    left, line, width = places.T
+    edges = [style.BAD if index == boxed else style.PALE for index in range(len(pieces))]
+    look = {"facecolors": style.AMOUNT(weights), "edgecolors": edges, "label": "row"}
+    boxes(ax, left, (line + 0.08) / lines, width, 0.84 / lines, **look)
+    font = {"ha": "center", "family": ["DejaVu Sans Mono", *style.FONTS], "size": 1100 / per_line}
+    for label, (x, y, w), weight in zip(labels, places, weights, strict=True):
+        ink = "white" if weight > 0.65 else style.INK
+        write(ax, x + w / 2, (y + 0.5) / lines, label, color=ink, **font)
+
+
 def token_map(ax: Axes, matrix: Any, **colours: Any) -> None:
     """A matrix over the unit square, so that the axes need no redraw when its size changes."""
     ax.imshow(matrix, extent=(0, 1, 1, 0), aspect="auto", interpolation="nearest", **colours)

@@ -1,0 +1,31 @@
+"""A Jupyter server extension: an explorer is saved as its picture.
+
+A saved widget is only a reference into a kernel. Once that has stopped, JupyterLab shows "Error
+displaying widget" in the place of the picture that is stored beside it.
+"""
+
+from typing import Any
+
+from llama_edu_hooks import WIDGET_VIEW, WIDGETS
+
+
+def drop_live_widgets(notebook: Any) -> None:
+    """The course's only: other people's widgets have no picture to fall back on."""
+    for cell in notebook.get("cells", []):
+        for output in cell.get("outputs", []):
+            data = output.get("data", {})
+            if "".join(data.get("text/plain", "")).startswith(WIDGETS):
+                data.pop(WIDGET_VIEW, None)
+
+
+def _before_saving(model: dict[str, Any], **_: Any) -> None:
+    if model.get("type") == "notebook" and isinstance(model.get("content"), dict):
+        drop_live_widgets(model["content"])
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    server.contents_manager.register_pre_save_hook(_before_saving)

@@ -1,0 +1,28 @@
+"""Which global names a cell takes from other cells, and which it sets."""
+
+import dis
+from types import CodeType
+
+
+def reads_and_writes(source):
+    """A function's globals always count as read, since it may be called long after."""
+    code = compile(source, "cell", "exec")
+    reads, writes = set(), set()
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_NAME" and step.argval not in writes:
+            reads.add(step.argval)
+        elif step.opname == "STORE_NAME":
+            writes.add(step.argval)
+        elif isinstance(step.argval, CodeType):
+            inner = set(_globals_in(step.argval))
+            runs_at_once = step.argval.co_name.startswith("<")
+            reads |= inner - writes if runs_at_once else inner
+    return reads, writes
+
+
+def _globals_in(code):
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _globals_in(step.argval)
