@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - cloudpickle>=3
-  - filelock>=3.12
+  - filelock>=3.30
   - huggingface_hub>=1.5,<3
   - ipywidgets>=8.1
   - jupyterlab>=4.4
@@ -18,6 +18,7 @@ dependencies:
   - pygments>=2.15
   - pytorch>=2.6
   - safetensors>=0.5
+  - socksio>=1
   - tokenizers>=0.22
   - tqdm>=4.66
   - transformers>=5.17,<5.28

@@ -4,6 +4,7 @@
     python start.py test        run the unit tests and the notebooks
     python start.py test --all  also the offline, solutions and browser passes
     python start.py lint        run ruff and mypy
+    python start.py doctor      run `llama-edu doctor`, and likewise its other commands
 
 The first run makes .venv and installs into it, unless this Python has the course already.
 """
@@ -12,6 +13,8 @@ The first run makes .venv and installs into it, unless this Python has the cours
 # the message that says it is too old. That is also why the types are in comments.
 import hashlib
 import os
+import platform
+import re
 import subprocess
 import sys
 
@@ -23,6 +26,10 @@ VENV_PYTHON = os.path.join(
 )
 FIRST_CHAPTER = "notebooks/01_architecture_overview.ipynb"
 OLDEST_PYTHON = (3, 11)
+TORCH = "torch>=2.6"
+TORCH_BUILDS = "https://download.pytorch.org/whl/"
+COMMANDS = "params generate train check init export download doctor".split()  # of llama-edu
+INTERRUPTED = 130
 
 COURSE_MODULES = "llama_edu torch jupyterlab ipywidgets matplotlib transformers psutil".split()
 TEST_MODULES = "pytest nbval hypothesis ruff mypy playwright".split()
@@ -40,6 +47,8 @@ def main(arguments):
     if task in ("-h", "--help"):
         print(__doc__)
         return 0
+    if task in COMMANDS:
+        return run([prepare(for_tests=False), "-m", "llama_edu"] + arguments, as_typed=True)
     if task not in ("", "test", "lint") and not task.startswith("-"):
         sys.exit("There is no task %r.\n\n%s" % (task, __doc__))
     python = prepare(for_tests=task in ("test", "lint"))
@@ -87,14 +96,72 @@ def has(python, modules):
 
 def install():
     # type: () -> None
+    needs_torch = not has(VENV_PYTHON, ["torch"])
+    if needs_torch:
+        refuse_a_machine_without_torch()
     print("Installing the course into .venv. This happens once, and takes a few minutes.")
     sys.stdout.flush()
     if not has(VENV_PYTHON, ["pip"]) and run([sys.executable, "-m", "venv", VENV]):
         sys.exit("Could not make .venv. On Debian or Ubuntu, first run: apt install python3-venv")
     write_stamp(b"unfinished")
-    if run([VENV_PYTHON, "-m", "pip", "install", "--editable", ".[test]"]):
+    pip = [VENV_PYTHON, "-m", "pip", "install"]
+    status = install_torch(pip) if needs_torch else 0
+    if status == INTERRUPTED or run(pip + ["--editable", ".[test]"]):
         sys.exit("The install stopped, for the reason above. Run this again to carry on with it.")
     write_stamp(fingerprint())
+
+
+def install_torch(pip):
+    # type: (list[str]) -> int
+    """pip's default build has no CUDA on Windows, and over 5 GB of it on Linux."""
+    build = torch_build()
+    if build is None:
+        return 0
+    status = run(pip + [TORCH, "--index-url", TORCH_BUILDS + build, "--retries", "1"])
+    if status not in (0, INTERRUPTED):
+        print("torch's %s build can't be had here, so pip's default takes its place." % build)
+        sys.stdout.flush()
+    return status
+
+
+def torch_build():
+    # type: () -> str | None
+    """The name of the build that suits this machine, or None if pip's default does."""
+    system = platform.system()
+    if system not in ("Linux", "Windows"):
+        return None
+    card = output_of(["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv"])
+    if card is None:
+        return "cpu" if system == "Linux" else None
+    numbers = re.search(r"(\d+\.\d+), (\d+)", card)
+    capability, driver = (float(numbers.group(1)), int(numbers.group(2))) if numbers else (0, 0)
+    if capability >= 7.5 and driver >= 580:  # CUDA 13 needs both
+        return "cu130" if system == "Windows" else None
+    return "cu128" if capability >= 10 else "cu126"  # Blackwell needs CUDA 12.8
+
+
+def refuse_a_machine_without_torch():
+    # type: () -> None
+    system, machine = platform.system(), platform.machine().lower()
+    elsewhere = "Use another computer, or a hosted Jupyter service: see docs/setup.md."
+    if system == "Darwin" and machine == "x86_64":
+        if (output_of(["sysctl", "-n", "sysctl.proc_translated"]) or "").strip() == "1":
+            sys.exit("This is an Intel Python on an Apple-silicon Mac. Install the arm64 Python.")
+        sys.exit(
+            "pip has no torch after 2.2 for Intel Macs, and the course needs 2.6. " + elsewhere
+        )
+    if system == "Windows" and machine == "arm64" and "AMD64" not in sys.version:
+        sys.exit(
+            "pip has no torch for Windows on ARM. Run the course under WSL, or on another computer."
+        )
+
+
+def output_of(command):
+    # type: (list[str]) -> str | None
+    try:
+        return subprocess.check_output(command, stderr=subprocess.STDOUT).decode("ascii", "replace")
+    except (OSError, subprocess.CalledProcessError):
+        return None
 
 
 def write_stamp(content):
@@ -115,16 +182,24 @@ def read(path):
         return file.read()
 
 
-def run(command):
-    # type: (list[str]) -> int
-    """Ctrl-C reaches the child too, and it decides what to do: JupyterLab asks before it stops."""
-    path = os.path.dirname(command[0]) + os.pathsep + os.environ.get("PATH", "")
-    child = subprocess.Popen(command, cwd=ROOT, env=dict(os.environ, PATH=path))
+def run(command, as_typed=False):
+    # type: (list[str], bool) -> int
+    """Ctrl-C reaches the child too, and it decides what to do: JupyterLab asks before it stops.
+    `as_typed` keeps the terminal's own folder and settings."""
+    settings = dict(os.environ)
+    if not as_typed:
+        settings["PATH"] = os.path.dirname(command[0]) + os.pathsep + settings.get("PATH", "")
+        model = settings.get("LLAMA_EDU_MODEL", "").strip()
+        if model != "tiny" and os.path.isdir(model):  # a kernel starts in its notebook's folder
+            settings["LLAMA_EDU_MODEL"] = os.path.abspath(model)
+    child = subprocess.Popen(command, cwd=None if as_typed else ROOT, env=settings)
+    was_interrupted = False
     while True:
         try:
-            return child.wait()
+            status = child.wait()
+            return INTERRUPTED if status and was_interrupted else status
         except KeyboardInterrupt:
-            continue
+            was_interrupted = True
 
 
 if __name__ == "__main__":

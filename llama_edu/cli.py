@@ -17,9 +17,12 @@ from llama_edu import training
 from llama_edu.accounting import report
 from llama_edu.checkpoints.config import find_config
 from llama_edu.checkpoints.load import DTYPES
+from llama_edu.checkpoints.sources import local_path
 from llama_edu.errors import require_int
 from llama_edu.inference.sampling import Sampler
 from llama_edu.parallel.generation import print_completion
+from llama_edu.terminal import own_command
+from llama_edu.training.best import model_to_use
 
 Options = argparse.Namespace
 
@@ -74,12 +77,15 @@ def train(options: Options) -> None:
             n: getattr(options, n) for n in ("steps", "seed", "resume", "gradient_checkpointing")
         }
         try:
-            run = training.train_on_file(options.text_file, options.out, show, **chosen)
+            with warnings.catch_warnings():  # not held back: they may be a reason to stop the run
+                warnings.showwarning = lambda note, *_: bar.write(_as_note(note), sys.stderr)
+                run = training.train_on_file(options.text_file, options.out, show, **chosen)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Add --resume to carry on from the last checkpoint.") from None
     done, baseline = len(run.losses), training.bigram_loss(run.corpus, run.recipe.seq_len)
     print(f"Held-out loss after {done} steps: {run.held_out[done]:.3f} (bigram: {baseline:.3f})")
-    print(f'Try it: llama-edu generate "{os.path.abspath(options.out)}" "some opening words"')
+    model = model_to_use(run, local_path(options.out)).absolute()
+    print(f'Try it: {own_command()} generate "{model}" "some opening words"')
 
 
 def check(options: Options) -> int:
@@ -182,6 +188,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _as_note(note: object) -> str:
+    return f"llama-edu: note: {note}"
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -199,6 +209,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print(f"llama-edu: interrupted. {interrupt}".rstrip(), file=sys.stderr)
         return 130
-    for note in notes:
-        print(f"llama-edu: note: {note.message}", file=sys.stderr)
+    for note in dict.fromkeys(str(note.message) for note in notes):
+        print(_as_note(note), file=sys.stderr)
     return status or 0

@@ -28,3 +28,23 @@ def did_you_mean(word: object, choices: Iterable[str], cutoff: float = 0.5) -> s
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(str(word).lower(), by_lower, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
+
+
+def require_args(args: object) -> None:
+    _require_like("args", args, "n_layers", "a ModelArgs, such as model.args or read_config's")
+
+
+def require_model(model: object) -> None:
+    _require_like("model", model, "parameters", "a model, such as load_model's")
+
+
+def require_tokenizer(tokenizer: object) -> None:
+    _require_like("tokenizer", tokenizer, "knows", "a tokenizer from load_tokenizer")
+
+
+def _require_like(name: str, value: object, attribute: str, wanted: str) -> None:
+    """By an attribute, not by type: this file is below the classes, and look-alikes are welcome."""
+    if not hasattr(value, attribute):
+        raise LlamaEduError(
+            f"{name} is a {type(value).__name__}, but must be {wanted}. Check the arguments' order."
+        )

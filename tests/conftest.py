@@ -1,3 +1,7 @@
+import errno
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
 import torch
 from helpers import byte_tokenizer, small_model
@@ -48,3 +52,25 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return cli
+
+
+@pytest.fixture
+def full_disk(monkeypatch):
+    """Inside `with full_disk(name)`, a file so named gets a few bytes, and then an error."""
+
+    @contextmanager
+    def full_disk(name):
+        def failing(write):
+            def cut_short(path, data, **options):
+                write(path, data[:20] if name in path.name else data, **options)
+                if name in path.name:
+                    raise OSError(errno.ENOSPC, "No space left on device")
+
+            return cut_short
+
+        with monkeypatch.context() as patch:
+            for method in ("write_bytes", "write_text"):
+                patch.setattr(Path, method, failing(getattr(Path, method)))
+            yield
+
+    return full_disk

@@ -1,5 +1,6 @@
 import re
 import shutil
+import subprocess
 import sys
 import zipfile
 
@@ -12,6 +13,7 @@ from llama_edu.classroom.download import copy_course_model
 from llama_edu.classroom.export import export_html
 from llama_edu.classroom.materials import hand_out
 from llama_edu.course.chapter import Chapter
+from llama_edu.terminal import own_command
 
 
 def test_init_never_overwrites_and_restore_keeps_each_edit(tmp_path):
@@ -75,6 +77,44 @@ def test_doctor_gives_a_fix_for_each_problem(tmp_path, monkeypatch):
     problems = {finding.topic: finding.fix for finding in doctor.examine() if finding.is_problem}
     assert problems.keys() == {"kernel", "widgets", "device", "model"} and all(problems.values())
     assert sys.executable in problems["kernel"]
+
+
+def test_doctor_opens_the_model_as_a_kernel_would(saved, monkeypatch):
+    def finding(source):
+        monkeypatch.setenv("LLAMA_EDU_MODEL", str(source))
+        return str(doctor._model())
+
+    monkeypatch.chdir(saved.parent)
+    assert finding(saved).startswith("ok") and finding("tiny").startswith("ok")
+    assert finding("model").startswith("PROBLEM") and str(saved) in finding("model")
+    assert finding("models/smollm").startswith("PROBLEM")
+    for name in ("tokenizer.json", "model.safetensors"):
+        (saved / name).write_bytes((saved / name).read_bytes()[:-99])
+        assert finding(saved).startswith("PROBLEM") and f"{name} is truncated" in finding(saved)
+
+
+def test_doctor_names_a_card_that_is_not_used(monkeypatch):
+    monkeypatch.setattr(doctor.shutil, "which", lambda name: name)
+    monkeypatch.setattr(doctor.subprocess, "check_output", lambda *_, **__: "GeForce RTX 3060\n")
+    assert "unset LLAMA_EDU_DEVICE" in doctor._device().fix
+    monkeypatch.delenv("LLAMA_EDU_DEVICE")
+    monkeypatch.setattr("llama_edu.device._present", lambda: ["cpu"])
+    found = doctor._device()
+    assert "GeForce RTX 3060 is present and unused" in found.fact and "CUDA build" in found.fix
+
+
+def test_an_export_can_be_repeated_after_a_full_disk(tmp_path, full_disk):
+    with full_disk("01_architecture_overview"), pytest.raises(le.LlamaEduError, match="No space"):
+        export_html(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["images"]
+    (tmp_path / "index.html").write_bytes(b"<!DOCTYPE h")  # as the first release could leave it
+    assert b"</html>" in export_html(tmp_path).read_bytes()
+
+
+def test_the_command_that_we_print_can_be_typed(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    typed = subprocess.run(f"{own_command()} params Toy", shell=True, capture_output=True)
+    assert typed.returncode == 0, typed.stderr
 
 
 @pytest.mark.thorough

@@ -1,12 +1,14 @@
 import pytest
 import torch
-from helpers import FEATURES, assert_close, in_chunks, random_tokens, small_model
+from helpers import FEATURES, SMALL, assert_close, in_chunks, random_tokens, small_model
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import llama_edu as le
 from llama_edu import lab
-from llama_edu.device import pick_device
+from llama_edu.checkpoints.load import _pick_dtype
+from llama_edu.checkpoints.settings import Config
+from llama_edu.device import explain_choice, pick_device
 from llama_edu.inference.generation import skip_padding
 from llama_edu.inference.sampling import Sampler
 
@@ -52,13 +54,45 @@ def test_nothing_is_made_on_the_cpu(feature):
         assert lab.residual_stream(model, tokens).is_meta and lab.surprise(model, tokens).is_meta
 
 
+def pretend(monkeypatch, cuda=True, mps=False, fault=None):
+    """GPUs that are "available". Their tensors are made on the CPU, or raise `fault`."""
+    ones = torch.ones
+
+    def on_the_card(*shape, device=None, **options):
+        if fault and device is not None and device.type != "cpu":
+            raise fault
+        return ones(*shape, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch, "ones", on_the_card)
+
+
+def test_a_card_that_fails_its_first_operation(monkeypatch, saved):
+    pretend(monkeypatch, fault=RuntimeError("CUDA error: no kernel image is available\nmore"))
+    monkeypatch.delenv("LLAMA_EDU_DEVICE")
+    with pytest.warns(UserWarning, match=r"Running on the CPU.*no kernel image.*pytorch\.org"):
+        assert le.load_model(saved).device.type == "cpu"
+    assert "no kernel image" in explain_choice()
+    with pytest.raises(le.LlamaEduError, match="no kernel image"):
+        pick_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("capability", "dtype"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)]
+)
+def test_emulated_bfloat16_is_not_used(monkeypatch, capability, dtype):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert _pick_dtype(None, Config(args=SMALL, dtype="bfloat16"), torch.device("cuda")) == dtype
+
+
 @pytest.mark.parametrize(
     ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
 )
 def test_order_of_preference(monkeypatch, cuda, mps, chosen):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    pretend(monkeypatch, cuda, mps)
     assert pick_device().type == "cpu"  # LLAMA_EDU_DEVICE, which the tests set, wins
     monkeypatch.delenv("LLAMA_EDU_DEVICE")
     assert pick_device().type == chosen

@@ -14,9 +14,16 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import llama_edu as le
 from llama_edu import training
 from llama_edu.training import run_state, runs
+from llama_edu.training.scoring import held_out_loss
 from llama_edu.training.text_file import TextFile
 
 TEXT = "".join(f"Llama {n} said 你好 to {n * n % 97} friends.\n" for n in range(60))
+LANGUAGES = {  # with no space or line end to go by, and each with its older encoding
+    "一只羊驼住在很高的山上，每天一早就出门找草吃。": "gbk",
+    "一隻羊駝住在很高的山上，每天一早就出門找草吃。": "big5",
+    "リャマは高い山に住んでいて、毎朝草を探しに出かけます。": "shift_jis",
+    "라마는높은산에살면서아침마다풀을찾으러나갑니다": "euc_kr",
+}
 SMALL_RECIPE = {"batch_size": 2, "seq_len": 16, "evaluate_every": 3}
 
 
@@ -168,3 +175,68 @@ def test_a_run_stored_in_format_1_still_resumes(tmp_path):
     folder = shutil.copytree(stored / "run_v1", tmp_path / "run")
     resumed = training.train_on_file(stored / "run_v1.txt", folder, resume=True)
     assert resumed.losses == pytest.approx(read_json(stored / "run_v1.losses.json"), abs=1e-4)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_second_run_on_one_folder_is_refused(text, tmp_path, resume):
+    refused = []
+
+    def start_another(trainer):
+        with pytest.raises(le.LlamaEduError, match="Another run is training"):
+            training.train_on_file(text, tmp_path / "run", steps=4, resume=resume)
+        refused.append(len(trainer.losses))
+
+    first = training.train_on_file(text, tmp_path / "run", start_another, steps=4).model
+    assert refused == [1, 2, 3, 4] and not list((tmp_path / "run").rglob(".*"))
+    assert torch.equal(le.load_model(tmp_path / "run").norm.weight, first.norm.weight)
+
+
+def test_the_best_model_is_kept_through_a_resume_and_the_rise_is_told(text, tmp_path, cli):
+    def spoil(trainer):
+        if len(trainer.losses) == 7:
+            trainer.model.norm.weight.data *= 50
+
+    folder = tmp_path / "run"
+    with pytest.warns(UserWarning, match=r"best at step 6 .* worse than an untrained.*best"):
+        run = training.train_on_file(text, folder, spoil, steps=9)
+    status, out, err = cli("train", text, "--out", folder, "--resume", "--steps", 12)
+    assert status == 0 and "note: The held-out loss was best at step 6" in err
+    assert f'generate "{folder / "best"}"' in out and le.load_tokenizer(folder / "best")
+    loss = held_out_loss(le.load_model(folder / "best"), run.corpus, run.recipe.seq_len)
+    assert loss == pytest.approx(run.held_out[6], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "kind"),
+    [
+        ("data.txt", '{"text": "Llama %d"}\n', "JSONL"),
+        ("data.jsonl", '"Llama %d"\n', "JSONL"),
+        ("data.txt", '[\n {"text":\n "Llama %d"},', "JSON"),
+        ("data.csv", "%d,Llama\n", "CSV"),
+        ("page", "<html><p>Llama %d</p>", "HTML or XML"),
+        ("play.txt", '[Enter a llama] "Act %d"\n', None),
+        ("verse.txt", "{Chorus %d}\n", None),
+    ],
+)
+def test_data_that_is_not_plain_text_gets_a_note_before_training(tmp_path, cli, name, line, kind):
+    (tmp_path / name).write_text("".join(line % n for n in range(200)), encoding="utf-8")
+    status, _, err = cli("train", tmp_path / name, "--out", tmp_path / "run", "--steps", 1)
+    assert status == 0 and ("note" in err) == bool(kind)
+    assert not kind or f"looks like {kind}." in err.splitlines()[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("line", [*LANGUAGES, TEXT, "Plain English.\n", "Лама идёт в горы. 🦙"])
+def test_a_text_with_no_byte_order_mark(text, line, encoding):
+    for repeats in (2, 3000 // len(line) + 1, 40_000 // len(line)):
+        text.write_bytes((line * repeats).encode(encoding))
+        assert "".join(TextFile(text)) == line * repeats
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"), [*LANGUAGES.items(), ("Un lama âgé à côté", "cp1252")]
+)
+def test_an_older_encoding_is_not_taken_for_utf_16(text, line, encoding):
+    text.write_bytes((line * 50).encode(encoding))
+    with pytest.raises(le.LlamaEduError, match="older encoding"):
+        TextFile(text)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from helpers import byte_tokenizer, random_tokens, small_model, write_json
+from torch import nn
 
 import llama_edu as le
 from llama_edu import lab
@@ -79,3 +80,80 @@ def test_another_programs_config_is_not_overwritten(tmp_path):
     write_json(tmp_path / "config.json", {"theme": "dark"})
     with pytest.raises(le.LlamaEduError, match="would be lost"):
         le.save_model(small_model(), tmp_path)
+
+
+def longer(model):
+    model.layers.append(le.TransformerBlock(model.args))
+
+
+def wider(model):
+    model.embedding = nn.Embedding(110, model.args.dim)
+    model.head = nn.Linear(model.args.dim, 110, bias=False)
+
+
+def setting(name, value):
+    parent, _, key = name.rpartition(".")
+    return lambda model: setattr(model.get_submodule(parent), key, value)
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        (longer, "4 blocks"),
+        (wider, r"embedding.weight is \[110, 40\]"),
+        (setting("norm", le.RMSNorm(40, eps=0.1)), "norm.eps is 0.1"),
+        (setting("rope_table.theta", 50.0), "theta is 50"),
+        (setting("layers.1.attention.attend.window", 2), "window is 2"),
+        (setting("layers.0.attention.q_norm", le.RMSNorm(8)), "q_norm.weight"),
+        (setting("layers.2.ffn.up", nn.Linear(40, 56)), "up.bias"),
+        (setting("layers.0.ffn.activation", nn.GELU()), "activation has been replaced"),
+        (setting("layers.0.ffn.forward", torch.zeros_like), "forward has been replaced"),
+        (setting("unembed", torch.zeros_like), "unembed has been replaced"),
+        (lambda model: model.layers.pop(1), "layers.2 has been replaced"),
+    ],
+)
+def test_a_model_that_its_args_no_longer_describe_is_refused(earlier, edit, named):
+    before, model = contents(earlier), small_model()
+    edit(model)
+    with pytest.raises(le.LlamaEduError, match=named):
+        le.save_model(model, earlier)
+    assert contents(earlier) == before
+
+
+@pytest.mark.parametrize(
+    ("edit", "changes"),
+    [
+        (longer, {"n_layers": 4}),
+        (wider, {"vocab_size": 110}),
+        (lambda model: model.layers.append(model.layers[0]), {"n_layers": 4}),
+        (lambda model: setattr(model.head, "weight", model.embedding.weight), {}),
+    ],
+)
+def test_the_way_out_saves_it_faithfully(earlier, edit, changes):
+    model = small_model()
+    edit(model)
+    model.args = model.args.replace(**changes)
+    le.save_model(model, earlier)
+    assert torch.equal(le.load_model(earlier)(random_tokens()), model(random_tokens()))
+
+
+def test_every_file_may_be_read_by_whoever_may_read_the_config(saved):
+    assert len({path.stat().st_mode for path in saved.iterdir()}) == 1
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "config.json", "tokenizer_config.json"])
+def test_a_disk_that_fills_at_any_file(earlier, full_disk, name):
+    before = contents(earlier)
+    with full_disk(name), pytest.raises(le.LlamaEduError, match="No space left"):
+        le.save_model(small_model(n_layers=1), earlier, byte_tokenizer())
+    assert contents(earlier) == before
+
+
+def test_a_chat_template_stays_with_its_tokenizer(saved, tmp_path):
+    template, copy = "{{ messages }}\r\n你好".encode(), tmp_path / "copy"
+    (saved / "chat_template.jinja").write_bytes(template)
+    le.save_model(le.load_model(saved), copy, le.load_tokenizer(saved))
+    le.save_model(small_model(), copy, byte_tokenizer())  # the same tokenizer
+    assert (copy / "chat_template.jinja").read_bytes() == template
+    le.save_model(small_model(), copy, le.load_tokenizer("tiny"))
+    assert not (copy / "chat_template.jinja").exists()

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT
@@ -20,7 +21,10 @@ def start(tmp_path, monkeypatch):
     spec.loader.exec_module(module)
     module.ran, module.failing, module.real_has, present = [], None, module.has, set()
 
-    def run(command):
+    def run(command, as_typed=False):
+        if "--index-url" in command:
+            module.builds.append(command[command.index("--index-url") + 1].rpartition("/")[2])
+            return module.build_status
         module.ran.append(command[2])
         module.last = command
         (tmp_path / ".venv").mkdir(exist_ok=True)
@@ -30,6 +34,13 @@ def start(tmp_path, monkeypatch):
     def has(python, modules):
         return python == module.VENV_PYTHON and ("venv" if modules == ["pip"] else "pip") in present
 
+    def be(system, machine="x86_64", answer=None):
+        """`answer` is that of nvidia-smi or sysctl."""
+        module.platform = SimpleNamespace(system=lambda: system, machine=lambda: machine)
+        module.output_of = lambda command: answer
+
+    module.builds, module.build_status, module.be, module.real_run = [], 0, be, module.run
+    be("Linux")
     monkeypatch.setattr(module, "run", run)
     monkeypatch.setattr(module, "has", has)
     return module
@@ -87,3 +98,66 @@ def test_conda_asks_for_the_same_versions_as_pip():
     conda = conda.replace("pytorch", "torch").replace("matplotlib-base", "matplotlib")
     left_to_pip = [need for need in project["dependencies"] if f"- {need}\n" not in conda]
     assert [need.split(">")[0] for need in left_to_pip] == ["jupyterlab-deck", "latex2mathml"]
+
+
+@pytest.mark.parametrize(
+    ("system", "card", "builds"),
+    [
+        ("Linux", None, ["cpu"]),
+        ("Linux", "8.9, 580.65.06", []),
+        ("Linux", "6.1, 580.65.06", ["cu126"]),
+        ("Windows", None, []),
+        ("Windows", "8.6, 581.29", ["cu130"]),
+        ("Windows", "8.6, 560.94", ["cu126"]),
+        ("Windows", "12.0, 572.16", ["cu128"]),
+        ("Windows", "[N/A], [N/A]", ["cu126"]),
+        ("Darwin", None, []),
+    ],
+)
+def test_the_build_of_torch_suits_the_hardware(start, system, card, builds):
+    machine = "arm64" if system == "Darwin" else "x86_64"
+    start.be(system, machine, card and f"compute_cap, driver_version\r\n{card}\r\n")
+    assert start.main([]) == 0 and start.builds == builds
+    assert f'"{start.TORCH}"' in (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+
+
+def test_a_build_that_cannot_be_had_gives_way_to_the_default_but_ctrl_c_stops(start, capsys):
+    start.build_status = start.INTERRUPTED
+    with pytest.raises(SystemExit, match="Run this again"):
+        start.main([])
+    start.build_status = 1
+    assert start.main([]) == 0 and start.ran == ["venv", "pip", "jupyterlab"]
+    assert "pip's default takes its place" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("machine", "message"),
+    [
+        (("Darwin", "x86_64", None), "Intel Macs"),
+        (("Darwin", "x86_64", "1\n"), "arm64 Python"),
+        (("Windows", "ARM64", None), "Windows on ARM"),
+    ],
+)
+def test_a_machine_with_no_torch_is_told_so_before_any_install(
+    start, monkeypatch, machine, message
+):
+    start.be(*machine)
+    monkeypatch.setattr(sys, "version", "3.12.0 [ARM64]")
+    with pytest.raises(SystemExit, match=message) as stop:
+        start.main([])
+    assert "again" not in str(stop.value) and not start.ran
+
+
+def test_every_command_of_llama_edu_is_passed_on(start, cli):
+    assert re.findall(r"^    (\w+) ", cli("--help")[1], re.MULTILINE) == start.COMMANDS
+    start.main(["check", "my_llama.py"])
+    assert start.last == [start.VENV_PYTHON, "-m", "llama_edu", "check", "my_llama.py"]
+
+
+def test_paths_mean_what_they_meant_in_the_terminal(start, tmp_path, monkeypatch, capfd):
+    (tmp_path / "here" / "model").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.setenv("LLAMA_EDU_MODEL", "model")
+    look = [sys.executable, "-c", "import os; print(os.path.isdir(os.environ['LLAMA_EDU_MODEL']))"]
+    start.real_run(look), start.real_run(look, as_typed=True)
+    assert capfd.readouterr().out.split() == ["True", "True"]

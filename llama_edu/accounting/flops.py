@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from llama_edu.errors import require_int
+from llama_edu.errors import require_args, require_int
 from llama_edu.model.args import ModelArgs
 
 
@@ -25,6 +25,7 @@ def count_flops(args: ModelArgs, seq_len: int = 1, *, cached: int = 0) -> FlopCo
 
     Scores that a mask or a window then hides are counted, because the model computes them.
     """
+    require_args(args)
     require_int("seq_len", seq_len)
     require_int("cached", cached, minimum=0)
     q_dim, kv_dim = args.n_heads * args.head_dim, args.n_kv_heads * args.head_dim

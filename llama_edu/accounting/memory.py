@@ -3,7 +3,7 @@
 import torch
 
 from llama_edu.accounting.parameters import count_parameters
-from llama_edu.errors import LlamaEduError, require_int
+from llama_edu.errors import LlamaEduError, require_args, require_int
 from llama_edu.model.args import ModelArgs
 
 
@@ -15,6 +15,7 @@ def kv_cache_bytes(
     args: ModelArgs, seq_len: int, batch_size: int = 1, dtype: torch.dtype = torch.float16
 ) -> int:
     """What `model.new_cache` allocates. It keeps every token, even under a sliding window."""
+    require_args(args)
     require_int("seq_len", seq_len, minimum=0)
     require_int("batch_size", batch_size)
     per_token = 2 * args.n_layers * args.n_kv_heads * args.head_dim  # a key and a value
@@ -24,6 +25,11 @@ def kv_cache_bytes(
 def training_bytes(args: ModelArgs) -> int:
     """Weights, gradients and AdamW's two running means, in float32. Activations come on top."""
     return 4 * weight_bytes(args, torch.float32)
+
+
+def tokens_at_once(args: ModelArgs, batch_size: int, context: int) -> int:
+    """How many tokens of each row to feed in one pass, so that its scores stay near 128 MiB."""
+    return max(1, 2**25 // (batch_size * args.n_heads * context))
 
 
 def format_bytes(count: float) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from llama_edu.errors import require_args
 from llama_edu.model.args import ModelArgs
 
 
@@ -21,6 +22,7 @@ class ParameterCount:
 
 
 def count_parameters(args: ModelArgs) -> ParameterCount:
+    require_args(args)
     q_dim, kv_dim = args.n_heads * args.head_dim, args.n_kv_heads * args.head_dim
     attention = 2 * args.dim * (q_dim + kv_dim)  # q and o, k and v
     attention += args.qkv_bias * (q_dim + 2 * kv_dim) + args.out_bias * args.dim

@@ -8,19 +8,19 @@ from typing import Any
 
 from llama_edu.checkpoints.files import MAX_CONFIG_BYTES, read_json
 from llama_edu.checkpoints.hf_config import parse_hf_config
+from llama_edu.checkpoints.layouts import lacking, refuse_other_format
+from llama_edu.checkpoints.locations import Location, undisturbed
 from llama_edu.checkpoints.meta_config import parse_meta_config
 from llama_edu.checkpoints.meta_weights import MetaWeights
 from llama_edu.checkpoints.presets import find_preset
 from llama_edu.checkpoints.settings import Config
 from llama_edu.checkpoints.sources import (
     BUNDLED_MODEL,
-    Folder,
-    Location,
     Source,
     local_path,
     locate,
 )
-from llama_edu.checkpoints.staging import undo_unfinished_save
+from llama_edu.checkpoints.staging import LAST, read_whole
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
 
@@ -34,23 +34,24 @@ def read_config(source: Source) -> ModelArgs:
 
 def find_config(source: Source) -> Config:
     path = local_path(source)
-    if os.path.isfile(path) and source != BUNDLED_MODEL:
-        return parse_config(read_json(path), str(path))
+    is_a_config = path.name == LAST and os.path.isdir(path.parent)  # even while a save moves it
+    if (os.path.isfile(path) or is_a_config) and source != BUNDLED_MODEL:
+        refuse_other_format(path)
+        return read_whole(path.parent, lambda: parse_config(read_json(path), str(path)))
     if isinstance(source, str) and not os.path.isdir(path) and (args := find_preset(source)):
         return Config(args=args)
-    return config_at(locate(source))
+    location = locate(source)
+    return undisturbed(location, lambda: config_at(location))
 
 
 def config_at(location: Location) -> Config:
-    if isinstance(location, Folder):
-        undo_unfinished_save(location.path)
     for filename in ("config.json", "params.json"):
         if path := location.fetch(filename, MAX_CONFIG_BYTES):
             raw = read_json(path)
             if _is_meta(raw) and any(path.parent.glob("consolidated.*.pth")):
                 return _settled_by_weights(raw, path)
             return parse_config(raw, str(path))
-    raise LlamaEduError(f"{location.name} has no config.json or params.json, so it is no model.")
+    raise lacking(location, "config", "config.json or params.json")
 
 
 def parse_config(raw: dict[str, Any], name: str) -> Config:

@@ -2,9 +2,11 @@
 
 import codecs
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+from llama_edu.checkpoints.encoding import sniff_encoding
 from llama_edu.errors import LlamaEduError
 
 MIB = 2**20
@@ -12,11 +14,6 @@ MAX_CONFIG_BYTES = MIB
 MAX_INDEX_BYTES = 16 * MIB  # also tokenizer_config.json, which can list many added tokens
 MAX_TOKENIZER_BYTES = 128 * MIB
 MAX_NESTING = 32
-
-_BOMS = [  # UTF-32's marks begin with UTF-16's, so they come first
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-]
 
 
 def read_bytes(path: Path, limit: int, *, whole: bool = True) -> bytes:
@@ -43,17 +40,6 @@ def decode_text(data: bytes, name: str) -> str:
             "If it is text, save it as UTF-8."
         ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def sniff_encoding(data: bytes) -> str:
-    """By its BOM, or else by its zero bytes: UTF-8 has none, and UTF-16 every second one."""
-    for marks, encoding in _BOMS:
-        if data.startswith(marks):
-            return encoding
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if len(data) % 2 == 0 and max(even, odd) > 4 * min(even, odd) + len(data) // 100:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
 
 
 def refuse_failed_download(start: str, name: str) -> None:
@@ -115,3 +101,17 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def refuse_failed_weights(path: Path) -> None:
     start = read_bytes(path, 512, whole=False).removeprefix(codecs.BOM_UTF8)
     refuse_failed_download(start.decode("utf-8", errors="replace"), str(path))
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """After a full disk or a kill, the file is the old one or the new one, and never a part."""
+    unfinished = path.with_name(f".{path.name}.partial")
+    try:
+        unfinished.write_bytes(data)
+        os.replace(unfinished, path)
+    except OSError as error:
+        raise LlamaEduError(
+            f"Can't write {path}: {error.strerror}. Make room, or choose another folder."
+        ) from None
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -1,61 +1,77 @@
-"""Weights in safetensors files, single or sharded."""
+"""Weights in files that each hold whole tensors: safetensors, or transformers' older .bin files."""
 
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
+from typing import Literal
 
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from llama_edu.checkpoints.files import MAX_INDEX_BYTES, read_json, refuse_failed_weights
-from llama_edu.checkpoints.sources import Location
+from llama_edu.checkpoints.layouts import lacking
+from llama_edu.checkpoints.locations import Location
+from llama_edu.checkpoints.meta_weights import load_pickled
+from llama_edu.checkpoints.names import usual_name
 from llama_edu.errors import LlamaEduError
 
 SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
+CONSOLIDATED = "consolidated.safetensors"  # Mistral's: one file, with Meta's names
+_ENTRY_FILES = (SINGLE, INDEX, "pytorch_model.bin", "pytorch_model.bin.index.json")
 _PIECE_VALUES = 2**22  # read at a time, so that a large tensor is never in memory twice
 
 
-class SafetensorsWeights:
-    def __init__(self, paths: list[Path]) -> None:
+class WeightFiles:
+    def __init__(self, paths: list[Path], layout: Literal["hf", "meta"] = "hf") -> None:
         self.shapes: dict[str, tuple[int, ...]] = {}
-        self._paths: dict[str, Path] = {}
+        self._places: dict[str, tuple[Path, str]] = {}
+        self._pickled = {path: load_pickled(path) for path in paths if path.suffix == ".bin"}
         for path in paths:
-            refuse_failed_weights(path)
-            try:
-                with safe_open(path, framework="pt") as file:
-                    for name in file.keys():  # noqa: SIM118 (it is not a dict)
-                        if name in self._paths:
-                            raise LlamaEduError(
-                                f"{name} is in both {self._paths[name]} and {path}."
-                            )
-                        self.shapes[name] = tuple(file.get_slice(name).get_shape())
-                        self._paths[name] = path
-            except (SafetensorError, OSError) as error:
-                raise LlamaEduError(
-                    f"{path} is truncated or is not safetensors ({error}). Download it again."
-                ) from None
+            for key, shape in self._shapes_in(path).items():
+                name = usual_name(key) if layout == "hf" else key
+                if name in self._places:
+                    raise LlamaEduError(f"{name} is in both {self._places[name][0]} and {path}.")
+                self.shapes[name], self._places[name] = shape, (path, key)
 
     def pieces(self, name: str) -> Iterator[tuple[tuple[slice, ...], Tensor]]:
-        """Parts of a tensor, each with its place. The file is closed between them, because its
-        mapped pages count as memory for as long as it is open."""
-        shape = self.shapes[name]
+        """Parts of a tensor, each with its place. A safetensors file is closed between them,
+        because its mapped pages count as memory for as long as it is open."""
+        shape, (path, key) = self.shapes[name], self._places[name]
         step = max(1, _PIECE_VALUES // shape[-1])
         for start in range(0, shape[0], step):
             rows = slice(start, min(start + step, shape[0]))
-            with safe_open(self._paths[name], framework="pt") as file:
-                yield (rows,), file.get_slice(name)[rows]
+            if path in self._pickled:
+                yield (rows,), self._pickled[path][key][rows]
+            else:
+                with safe_open(path, framework="pt") as file:
+                    yield (rows,), file.get_slice(key)[rows]
+
+    def _shapes_in(self, path: Path) -> dict[str, tuple[int, ...]]:
+        if path in self._pickled:
+            return {key: tuple(tensor.shape) for key, tensor in self._pickled[path].items()}
+        refuse_failed_weights(path)
+        try:
+            with safe_open(path, framework="pt") as file:
+                keys = file.keys()
+                return {key: tuple(file.get_slice(key).get_shape()) for key in keys}
+        except (SafetensorError, OSError) as error:
+            raise LlamaEduError(
+                f"{path} is truncated or is not safetensors ({error}). Download it again."
+            ) from None
+
+
+def has_cached_weights(location: Location) -> bool:
+    return any(map(location.cached, _ENTRY_FILES))
 
 
 def find_weight_files(location: Location) -> list[Path]:
     """Downloads them if need be."""
-    first = location.cached(SINGLE) or location.cached(INDEX)
-    first = first or location.fetch(SINGLE) or location.fetch(INDEX, MAX_INDEX_BYTES)
+    limits = {name: MAX_INDEX_BYTES if name.endswith(".json") else None for name in _ENTRY_FILES}
+    first = next(filter(None, map(location.cached, _ENTRY_FILES)), None)
+    first = first or next(filter(None, map(location.fetch, limits, limits.values())), None)
     if first is None:
-        raise LlamaEduError(
-            f"{location.name} has no {SINGLE} or {INDEX}. Weights in another format "
-            "(pytorch_model.bin, GGUF) must be converted to safetensors first."
-        )
-    if first.name == SINGLE:
+        raise lacking(location, "weights", SINGLE)
+    if first.suffix != ".json":
         return [first]
     shards = read_json(first, MAX_INDEX_BYTES).get("weight_map")
     if not isinstance(shards, dict) or not all(isinstance(s, str) for s in shards.values()):

@@ -9,21 +9,24 @@ from torch import Tensor
 
 from llama_edu.accounting.memory import format_bytes, weight_bytes
 from llama_edu.checkpoints.config import config_at, warn_of_assumptions
-from llama_edu.checkpoints.files import MAX_CONFIG_BYTES, read_json
-from llama_edu.checkpoints.hf_weights import INDEX, SINGLE, SafetensorsWeights, find_weight_files
+from llama_edu.checkpoints.hf_weights import CONSOLIDATED, WeightFiles, find_weight_files
+from llama_edu.checkpoints.layouts import ADAPTER, MERGE, lacking
+from llama_edu.checkpoints.locations import Folder, Location, undisturbed
 from llama_edu.checkpoints.meta_weights import MetaWeights
 from llama_edu.checkpoints.names import halves_to_pairs, is_rotated, stored_name
-from llama_edu.checkpoints.settings import Config, Settings
-from llama_edu.checkpoints.sources import Folder, Location, Source, locate
-from llama_edu.device import memory_capacity, pick_device
+from llama_edu.checkpoints.settings import Config
+from llama_edu.checkpoints.sources import Source, locate
+from llama_edu.checkpoints.stop_ids import find_stop_ids
+from llama_edu.device import has_bfloat16, memory_capacity, pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.transformer import LlamaTransformer
 
 Part = tuple[int, int, int]  # of a tensor: an axis, a start and a stop
-Weights = SafetensorsWeights | MetaWeights
+Cut = Callable[[LlamaTransformer], Mapping[str, Part]]
+Weights = WeightFiles | MetaWeights
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _RUNNABLE = (*DTYPES.values(), torch.float64)
-_META_STOP_IDS = {32000: (2,), 32768: (2,), 128256: (128001, 128008, 128009)}  # by vocabulary
+_ROPE_TABLES = ("rotary_emb.inv_freq", "rope.freqs")  # in old files; we compute them
 
 
 def load_model(
@@ -37,12 +40,22 @@ def load_part(
     source: Source,
     device: str | torch.device | None,
     dtype: torch.dtype | None,
-    cut: Callable[[LlamaTransformer], Mapping[str, Part]] | None = None,
+    cut: Cut | None = None,
     devices: int = 1,
 ) -> LlamaTransformer:
     """`cut` may shrink the model while it is still empty, and says which part of each weight it
     has kept. Only those parts are read. `devices` share the weights between them."""
-    device, location = pick_device(device), locate(source)
+    chosen, location = pick_device(device), locate(source)
+    return undisturbed(location, lambda: _load(location, chosen, dtype, cut, devices))
+
+
+def _load(
+    location: Location,
+    device: torch.device,
+    dtype: torch.dtype | None,
+    cut: Cut | None,
+    devices: int,
+) -> LlamaTransformer:
     config = config_at(location)
     if config.cannot_run:
         raise LlamaEduError(
@@ -52,15 +65,10 @@ def load_part(
     dtype = _pick_dtype(dtype, config, device)
     _refuse_if_too_large(location.name, config, dtype, device, devices)
     warn_of_assumptions(config, location.name)
-    stop_ids = _stop_ids(location, config)
-    weights: Weights
-    if config.layout == "hf":
-        weights = SafetensorsWeights(find_weight_files(location))
-    elif isinstance(location, Folder):
-        weights = MetaWeights(location.path, config.args.dim)
-    else:
-        raise LlamaEduError(f"{location.name} is in Meta's layout: download it to a folder first.")
-
+    if location.cached(ADAPTER):
+        ignored = f"{location.name} also holds a LoRA adapter, which is NOT applied. {MERGE}"
+        warnings.warn(ignored, stacklevel=1)
+    stop_ids, weights = find_stop_ids(location, config), _open_weights(location, config)
     config = _untie_if_the_head_differs(config, weights, location.name)
     with torch.device("meta"):  # shapes only: no memory, and no random numbers to overwrite
         model = LlamaTransformer(config.args)
@@ -76,11 +84,22 @@ def load_part(
     return model.eval()
 
 
+def _open_weights(location: Location, config: Config) -> Weights:
+    if config.layout == "hf":
+        return WeightFiles(find_weight_files(location))
+    if not isinstance(location, Folder):
+        raise LlamaEduError(f"{location.name} is in Meta's layout: download it to a folder first.")
+    if any(location.path.glob("consolidated.*.pth")):
+        return MetaWeights(location.path, config.args.dim)
+    if path := location.cached(CONSOLIDATED):
+        return WeightFiles([path], "meta")
+    raise lacking(location, "Meta's weights", f"consolidated.00.pth or {CONSOLIDATED}")
+
+
 def _pick_dtype(dtype: torch.dtype | None, config: Config, device: torch.device) -> torch.dtype:
     if dtype is None:
         stored = DTYPES.get(config.dtype or "", torch.float32)
-        old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported()
-        unsuited = device.type == "cpu" or (old_gpu and stored == torch.bfloat16)
+        unsuited = device.type == "cpu" or (stored == torch.bfloat16 and not has_bfloat16(device))
         return torch.float32 if unsuited else stored
     if dtype not in _RUNNABLE:
         choices = ", ".join(str(choice) for choice in DTYPES.values())
@@ -99,22 +118,6 @@ def _refuse_if_too_large(
             f"{name} does not fit: its weights take {format_bytes(needed)} in {dtype}, and "
             f"{device} has {format_bytes(capacity)} of memory. Try {way_out}."
         )
-
-
-def _stop_ids(location: Location, config: Config) -> tuple[int, ...]:
-    if config.layout == "meta":
-        return _META_STOP_IDS.get(config.args.vocab_size, ())
-    # It is fetched before the weights, so if they are cached and it is not, there is none.
-    name = "generation_config.json"
-    has_weights = location.cached(SINGLE) or location.cached(INDEX)
-    path = location.cached(name) if has_weights else location.fetch(name, MAX_CONFIG_BYTES)
-    if path is None:
-        return config.stop_ids
-    settings = Settings(read_json(path))
-    try:
-        return settings.stop_ids() or config.stop_ids
-    except LlamaEduError as error:
-        raise LlamaEduError(f"{path}: {error}") from None
 
 
 def _untie_if_the_head_differs(config: Config, weights: Weights, name: str) -> Config:
@@ -144,8 +147,19 @@ def _match_tensors(
     if tied and names["embedding.weight"] not in weights.shapes and head in weights.shapes:
         names["embedding.weight"] = head
     advice = "Check that no shard is missing and that the config belongs to these weights."
+    others = {n for n in weights.shapes if not n.endswith(_ROPE_TABLES)} - {*names.values(), head}
+    if any("lora_" in other for other in others):
+        raise LlamaEduError(
+            f"{name} holds the weights of a LoRA adapter that is not merged. {MERGE}"
+        )
     for ours, tensor in model.state_dict().items():
         stored = names[ours]
+        if stored not in weights.shapes and others:
+            raise LlamaEduError(
+                f"{name} is missing the tensor {stored}, and has others such as {min(others)}: "
+                "another program has renamed or fused them. Save the model from that program in "
+                "Hugging Face's layout, or with save_model if it is one of ours."
+            )
         if stored not in weights.shapes:
             raise LlamaEduError(f"{name} is missing the tensor {stored}. {advice}")
         if weights.shapes[stored] != tensor.shape:
@@ -153,9 +167,8 @@ def _match_tensors(
                 f"{name}: {stored} has shape {list(weights.shapes[stored])}, but the config calls "
                 f"for {list(tensor.shape)}. {advice}"
             )
-    for stored in sorted(weights.shapes.keys() - {*names.values(), head}):
-        if not stored.endswith(("rotary_emb.inv_freq", "rope.freqs")):  # old files store RoPE's
-            raise LlamaEduError(f"{name} has an extra tensor, {stored}. {advice}")
+    if others:
+        raise LlamaEduError(f"{name} has an extra tensor, {min(others)}. {advice}")
     return names
 
 

@@ -75,7 +75,7 @@ class MetaWeights:
         return tuple(size * count if axis == split else size for axis, size in enumerate(shape))
 
     def _open(self) -> None:
-        self._shards = [_load_shard(path) for path in self._paths]
+        self._shards = [load_pickled(path) for path in self._paths]
         self._bytes_read = 0
 
 
@@ -88,7 +88,7 @@ def _shard_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def _load_shard(path: Path) -> dict[str, Tensor]:
+def load_pickled(path: Path) -> dict[str, Tensor]:
     refuse_failed_weights(path)
     try:
         shard = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))

@@ -37,6 +37,13 @@ def stored_name(ours: str, layout: Literal["hf", "meta"]) -> str:
     return prefix + next(row[column] for row in table if row[0] == module) + f".{tensor}"
 
 
+def usual_name(key: str) -> str:
+    """A key in Hugging Face's layout, without what torch.compile, DistributedDataParallel or peft
+    put before it, and with the "model." that a model saved without its head leaves out."""
+    key = re.sub(r"^(_orig_mod\.|module\.|base_model\.model\.)+", "", key)
+    return f"model.{key}" if key.startswith(("embed_tokens.", "layers.", "norm.")) else key
+
+
 def is_rotated(ours: str) -> bool:
     """Whether this tensor's rows end up in RoPE, so that their order depends on the layout."""
     return bool(re.search(r"\.[qk]_(proj|norm)\.", ours))

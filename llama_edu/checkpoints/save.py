@@ -11,10 +11,10 @@ from llama_edu.checkpoints.files import read_json, write_json
 from llama_edu.checkpoints.hf_config import write_hf_config
 from llama_edu.checkpoints.hf_weights import INDEX, SINGLE
 from llama_edu.checkpoints.names import is_rotated, pairs_to_halves, stored_name
-from llama_edu.checkpoints.plain import require_plain
+from llama_edu.checkpoints.plain import require_described
 from llama_edu.checkpoints.sources import Source, local_path
-from llama_edu.checkpoints.staging import replacing_files
-from llama_edu.checkpoints.tokenizer import Tokenizer
+from llama_edu.checkpoints.staging import read_whole, replacing_files
+from llama_edu.checkpoints.tokenizer import CHAT_TEMPLATE, Tokenizer
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.transformer import LlamaTransformer
 
@@ -34,13 +34,17 @@ def write_model(
     if not isinstance(tokenizer, Tokenizer | None):
         raise LlamaEduError(f"tokenizer is a {type(tokenizer).__name__}; use load_tokenizer's.")
     tensors = _in_hf_layout(model)
-    _refuse_foreign_config(path / "config.json")
     stop = {"eos_token_id": list(model.stop_ids) or None}
     dtype = str(model.embedding.weight.dtype).removeprefix("torch.")
     config = write_hf_config(model.args) | stop | {"bos_token_id": None, "dtype": dtype}
-    old_shards = [shard.name for shard in path.glob("model-*-of-*.safetensors")]
+    obsolete = [INDEX, "model-*-of-*.safetensors"]
     try:
-        with replacing_files(path, obsolete=[INDEX, *old_shards]) as new:
+        if tokenizer is not None and read_whole(
+            path, lambda: tokenizer.would_replace_another(path)
+        ):
+            obsolete.append(CHAT_TEMPLATE)  # it was written for that other tokenizer
+        with replacing_files(path, obsolete) as new:
+            _refuse_foreign_config(path / "config.json")
             save_file(tensors, new / SINGLE, metadata={"format": "pt"})
             write_json(new / "config.json", config)
             write_json(new / "generation_config.json", stop)
@@ -56,14 +60,17 @@ def write_model(
 
 
 def _in_hf_layout(model: LlamaTransformer) -> dict[str, Tensor]:
-    require_plain(model, "save")
+    require_described(model)
     if model.device.type == "meta":
         raise LlamaEduError("This model is on the meta device: it has no weights to save.")
-    tensors = {}
+    tensors, seen = {}, set()
     for name, weight in model.state_dict().items():
         tensor = weight.cpu()
         if is_rotated(name):
             tensor = pairs_to_halves(tensor, model.args.head_dim)
+        if (memory := weight.untyped_storage().data_ptr()) in seen:  # as when a block is repeated
+            tensor = tensor.clone()
+        seen.add(memory)
         tensors[stored_name(name, "hf")] = tensor.contiguous()
     return tensors
 

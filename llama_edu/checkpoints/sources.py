@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 
 from llama_edu.checkpoints.hub import HubRepo
+from llama_edu.checkpoints.layouts import refuse_other_format
+from llama_edu.checkpoints.locations import Folder, Location
 from llama_edu.checkpoints.presets import PRESETS, find_preset
 from llama_edu.errors import LlamaEduError, did_you_mean
 
@@ -13,23 +15,6 @@ COURSE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 BUNDLED_MODEL = "tiny"
 BUNDLED = Path(__file__).parents[1] / "bundled"
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w([\w.-]{0,94}\w)?", re.ASCII)
-
-
-class Folder:
-    """A local folder, with the methods of a HubRepo."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
-
-    def cached(self, filename: str) -> Path | None:
-        path = self.path / filename
-        return path if path.exists() else None
-
-    def fetch(self, filename: str, max_bytes: int | None = None) -> Path | None:
-        return self.cached(filename)
-
-
-Location = Folder | HubRepo
 
 
 def local_path(source: Source) -> Path:
@@ -43,6 +28,7 @@ def locate(source: Source) -> Location:
     if os.path.isdir(path):
         return Folder(path)
     if os.path.exists(path):
+        refuse_other_format(path)
         raise LlamaEduError(f"{path} is a file. Pass the folder that holds the model.")
     name = os.fspath(source)
     if isinstance(source, str) and _is_hub_id(name):

@@ -8,19 +8,36 @@ from typing import Any
 import tokenizers
 
 from llama_edu.checkpoints import files
+from llama_edu.checkpoints.layouts import lacking
+from llama_edu.checkpoints.locations import Location, undisturbed
 from llama_edu.checkpoints.sources import Source, locate
 from llama_edu.errors import LlamaEduError
 
+TOKENIZER, SETTINGS, CHAT_TEMPLATE = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+)
+
 
 class Tokenizer:
-    def __init__(self, backend: tokenizers.Tokenizer, settings: dict[str, Any] | None = None):
+    def __init__(
+        self,
+        backend: tokenizers.Tokenizer,
+        settings: dict[str, Any] | None = None,
+        chat_template: bytes | None = None,
+    ) -> None:
         backend.no_padding()  # a file may switch these on; a prompt must never be cut in silence
         backend.no_truncation()
         self._backend, self._settings = backend, settings or {}
+        self._chat_template = chat_template
         self.vocab_size: int = backend.get_vocab_size()
+        # What the file's template puts before a text. An end token behind it would close a prompt.
+        sample = backend.encode(f"a {backend.id_to_token(self.vocab_size // 2)}")
+        self._opening: list[int] = sample.ids[: [*sample.special_tokens_mask, 0].index(0)]
 
     def encode(self, text: str, special: bool = True) -> list[int]:
-        """With `special`, add the beginning-of-text token, if this model uses one."""
+        """With `special`, begin with the beginning-of-text token, once, if this model uses one."""
         if not isinstance(text, str):
             raise LlamaEduError(f"encode takes one str, but got a {type(text).__name__}.")
         try:
@@ -29,7 +46,8 @@ class Tokenizer:
             raise LlamaEduError(
                 f"The text is not valid Unicode at character {error.start}. Remove that character."
             ) from None
-        return self._backend.encode(text, add_special_tokens=special).ids
+        ids: list[int] = self._backend.encode(text, add_special_tokens=False).ids
+        return self._opening + ids if special and ids[:1] != self._opening[:1] else ids
 
     def decode(self, ids: Iterable[int]) -> str:
         """Special tokens are spelled out. Bytes that form no whole character become U+FFFD."""
@@ -44,6 +62,10 @@ class Tokenizer:
                     f"{self.vocab_size - 1}."
                 )
         return self._backend.decode(plain, skip_special_tokens=False)
+
+    def find(self, spelling: str) -> int | None:
+        """The id of the token that the vocabulary spells so."""
+        return self._backend.token_to_id(spelling)
 
     def knows(self, token: int) -> bool:
         """A model's table can have more rows than its tokenizer has tokens."""
@@ -61,25 +83,37 @@ class Tokenizer:
         return spelling.replace("▁", " ") if spelling.startswith("▁") else text
 
     def write(self, folder: Path) -> None:
-        self._backend.save(str(folder / "tokenizer.json"))
+        (folder / TOKENIZER).write_bytes(self._as_bytes())
+        if self._chat_template is not None:
+            (folder / CHAT_TEMPLATE).write_bytes(self._chat_template)
         # The generic class takes tokenizer.json as it is; a family's class rebuilds parts of it.
         settings = {k: v for k, v in self._settings.items() if k != "auto_map"}
         settings["tokenizer_class"] = "PreTrainedTokenizerFast"
-        files.write_json(folder / "tokenizer_config.json", settings)
+        files.write_json(folder / SETTINGS, settings)
+
+    def would_replace_another(self, folder: Path) -> bool:
+        path = folder / TOKENIZER
+        return path.is_file() and path.read_bytes() != self._as_bytes()
+
+    def _as_bytes(self) -> bytes:
+        return self._backend.to_str(pretty=True).encode("utf-8")
 
 
 def load_tokenizer(source: Source) -> Tokenizer:
     location = locate(source)
-    # Fetched first, so if tokenizer.json is cached and this is not, there is none.
-    name = "tokenizer_config.json"
-    is_cached = location.cached("tokenizer.json")
-    settings = location.cached(name) if is_cached else location.fetch(name, files.MAX_INDEX_BYTES)
-    path = location.fetch("tokenizer.json", files.MAX_TOKENIZER_BYTES)
+    return undisturbed(location, lambda: tokenizer_at(location))
+
+
+def tokenizer_at(location: Location) -> Tokenizer:
+    # These two are fetched first, so if tokenizer.json is cached, a missing one is absent.
+    is_cached = location.cached(TOKENIZER)
+    settings, template = (
+        location.cached(name) if is_cached else location.fetch(name, files.MAX_INDEX_BYTES)
+        for name in (SETTINGS, CHAT_TEMPLATE)
+    )
+    path = location.fetch(TOKENIZER, files.MAX_TOKENIZER_BYTES)
     if path is None:
-        raise LlamaEduError(
-            f"{location.name} has no tokenizer.json, the one tokenizer format that is supported "
-            "(tokenizer.model is not). Copy it from the model's Hugging Face release."
-        )
+        raise lacking(location, "tokenizer", TOKENIZER)
     text = files.decode_text(files.read_bytes(path, files.MAX_TOKENIZER_BYTES), str(path))
     files.refuse_failed_download(text[:4096], str(path))
     try:
@@ -88,7 +122,11 @@ def load_tokenizer(source: Source) -> Tokenizer:
         raise LlamaEduError(
             f"{path} is truncated or is not a tokenizer ({error}). Download it again."
         ) from None
-    return Tokenizer(backend, files.read_json(settings, files.MAX_INDEX_BYTES) if settings else {})
+    return Tokenizer(
+        backend,
+        files.read_json(settings, files.MAX_INDEX_BYTES) if settings else {},
+        files.read_bytes(template, files.MAX_INDEX_BYTES) if template else None,
+    )
 
 
 # Byte-level vocabularies spell a visible Latin-1 byte as itself, and the rest from U+0100 on.

@@ -3,15 +3,21 @@
 import os
 import platform
 import shutil
+import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from llama_edu.checkpoints.hf_weights import INDEX, SINGLE
-from llama_edu.checkpoints.sources import Folder, chosen_model, locate
+from llama_edu.checkpoints.hf_weights import has_cached_weights
+from llama_edu.checkpoints.load import load_model
+from llama_edu.checkpoints.locations import Folder
+from llama_edu.checkpoints.sources import COURSE_MODEL, chosen_model, locate
+from llama_edu.checkpoints.tokenizer import TOKENIZER, load_tokenizer
 from llama_edu.device import describe_device, explain_choice, pick_device
 from llama_edu.errors import LlamaEduError
+from llama_edu.terminal import own_command
 
 PACKAGES = "llama-edu torch transformers jupyterlab ipykernel ipywidgets matplotlib".split()
 PYTHON = f'"{sys.executable}"'
@@ -98,29 +104,52 @@ def _device() -> Finding:
     except LlamaEduError as error:
         return Finding("device", str(error), "change or unset LLAMA_EDU_DEVICE", True)
     fact = f"{describe_device(device)}, because {explain_choice()}"
-    if device.type == "cpu" and shutil.which("nvidia-smi") and "LLAMA_EDU_DEVICE" not in os.environ:
-        return Finding("device", fact, "for your NVIDIA GPU, install a CUDA build from pytorch.org")
-    return Finding("device", fact)
+    if device.type != "cpu" or (card := _nvidia_card()) is None:
+        return Finding("device", fact)
+    fix = "install a CUDA build of torch from pytorch.org, or delete .venv and run start.py again"
+    if os.environ.get("LLAMA_EDU_DEVICE", "").strip():
+        fix = "to use it, unset LLAMA_EDU_DEVICE"
+    return Finding("device", f"{fact}. Your {card} is present and unused", fix)
+
+
+def _nvidia_card() -> str | None:
+    if (program := shutil.which("nvidia-smi")) is None:
+        return None
+    with suppress(OSError, subprocess.SubprocessError):
+        ask = [program, "--query-gpu=name", "--format=csv,noheader"]
+        names = subprocess.check_output(ask, text=True, timeout=10, stderr=subprocess.DEVNULL)
+        return names.strip().partition("\n")[0] or "NVIDIA GPU"
+    return "NVIDIA driver, which finds no working GPU,"
 
 
 def _model() -> Finding:
-    """Without touching the network."""
+    """Opens its files as a chapter would, without reading the weights or touching the network."""
     source = chosen_model()
     try:
         place = locate(source)
     except LlamaEduError as error:
         return Finding("model", str(error), "change or unset LLAMA_EDU_MODEL", True)
-    needs = [
-        ("config.json", "params.json"),
-        (SINGLE, INDEX, "consolidated.00.pth"),
-        ("tokenizer.json",),
-    ]
-    missing = [names[0] for names in needs if not any(map(place.cached, names))]
-    if not missing:
-        return Finding(
-            "model", f"{source} is {'on disk' if isinstance(place, Folder) else 'cached'}"
-        )
+    if isinstance(place, Folder) and not place.path.is_absolute():
+        fact = f"{source} is a relative path, and a kernel starts in its notebook's folder"
+        return Finding("model", fact, f"set LLAMA_EDU_MODEL to {place.path.absolute()}", True)
     if isinstance(place, Folder):
-        return Finding("model", f"{source} has no {missing[0]}", "copy the folder again", True)
-    fix = "run a chapter while online, or set LLAMA_EDU_MODEL to a folder from `llama-edu download`"
+        return _opens(f"{source} is on disk", place.path, "copy the folder again")
+    config = place.cached("config.json")
+    if config and has_cached_weights(place) and place.cached(TOKENIZER):
+        fix = f"delete {config.parents[2]}, and run a chapter while online"
+        return _opens(f"{source} is cached", config.parent, fix)
+    if source != COURSE_MODEL:
+        fact = f"LLAMA_EDU_MODEL is {source}, which is no folder, and is not cached as a hub id"
+        fix = "correct the path; or if it is a hub id, run a chapter while online"
+        return Finding("model", fact, fix, True)
+    fix = f"run a chapter while online, or see `{own_command()} download --help`"
     return Finding("model", f"{source} is not cached", fix)
+
+
+def _opens(fact: str, folder: Path, fix: str) -> Finding:
+    try:
+        load_model(folder, device="meta")
+        load_tokenizer(folder)
+    except LlamaEduError as error:
+        return Finding("model", str(error), fix, True)
+    return Finding("model", fact)

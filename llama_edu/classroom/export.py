@@ -2,7 +2,6 @@
 
 import html
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,12 @@ from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
+from llama_edu.checkpoints.files import write_whole
 from llama_edu.classroom.materials import MATERIALS, chapters, images
 from llama_edu.errors import LlamaEduError
 
 MARK = '<meta name="generator" content="llama-edu export">'
+_OPENING = f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">{MARK}'
 _CODE_OR_MATH = re.compile(r"`[^`]+`|\$\$(?P<block>.+?)\$\$|\$(?P<inline>[^$]+)\$", re.DOTALL)
 _STYLE = """
 body { max-width: 960px; margin: 2em auto; padding: 0 1em; color: #1F2430; background: white;
@@ -40,14 +41,14 @@ def export_html(folder: Path) -> Path:
     )
     for name in [*notebooks, "index"]:
         page = folder / f"{name}.html"
-        if page.exists() and MARK.encode() not in page.read_bytes():
+        if page.exists() and not _is_ours(page.read_bytes()):
             raise LlamaEduError(
                 f"{page} is not from an export, and would be lost. Export elsewhere."
             )
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for image in images():
         if (target := folder / "images" / image.name).resolve() != image.resolve():
-            shutil.copyfile(image, target)
+            write_whole(target, image.read_bytes())
     links = []
     for name, notebook in notebooks.items():
         title = html.escape(notebook.cells[0].source.splitlines()[0].lstrip("# "))
@@ -60,6 +61,11 @@ def export_html(folder: Path) -> Path:
         folder / "index.html", "How Llama works", f"<h1>How Llama works</h1>{about}{''.join(links)}"
     )
     return folder / "index.html"
+
+
+def _is_ours(page: bytes) -> bool:
+    """An earlier release wrote in place, so a full disk could cut a page short of its mark."""
+    return MARK.encode() in page or _OPENING.encode().startswith(page)
 
 
 def _body(notebook: Any) -> str:
@@ -89,9 +95,8 @@ def _body(notebook: Any) -> str:
 
 def _write(path: Path, title: str, body: str) -> None:
     style = HtmlFormatter().get_style_defs(".highlight") + _STYLE
-    path.write_text(
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">{MARK}'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{title}</title><style>{style}</style></head><body>{body}</body></html>\n",
-        encoding="utf-8",
+    page = (
+        f'{_OPENING}<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{title}</title><style>{style}</style></head><body>{body}</body></html>\n"
     )
+    write_whole(path, page.encode("utf-8"))

@@ -4,6 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
+from llama_edu.checkpoints.files import write_whole
 from llama_edu.errors import LlamaEduError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -33,9 +34,7 @@ def hand_out(folder: Path, restore: str | None = None) -> list[str]:
         if source == restored and target.exists() and target.read_bytes() != original:
             report.append(f"Restored {target.name}. Your copy is now {_set_aside(target).name}.")
         if not os.path.lexists(target):
-            unfinished = target.with_name(f".{target.name}.partial")
-            unfinished.write_bytes(original)
-            unfinished.rename(target)
+            write_whole(target, original)
             written += 1
         elif target.read_bytes() != original:
             report.append(f"Kept your {target.name}, which differs from the original.")

@@ -80,12 +80,13 @@ class Chapter:
 
 def start() -> Chapter:
     """Load the course's model, frozen and in float32 so that every device prints the same."""
-    source = prefetch()
-    if source != chosen_model():
+    source, trouble = _fetch()
+    if trouble:
         print(
-            f"Can't download {COURSE_MODEL}, so this chapter runs on the small bundled model. "
-            "For the real one, go online, set HF_ENDPOINT to a mirror, or set LLAMA_EDU_MODEL to a "
-            "folder made by `llama-edu download`."
+            f"Can't download {COURSE_MODEL}, so this chapter runs on the small bundled model.\n"
+            f"Why: {trouble}\n"
+            "For the real one, mend that and run this cell again, or set LLAMA_EDU_MODEL to a "
+            "folder made by the course's `download` command."
         )
     chapter = _load(source, pick_device())
     torch.manual_seed(0)
@@ -103,14 +104,18 @@ def start() -> Chapter:
 def prefetch() -> str:
     """Download what start() needs. Returns its source: the bundled model, if the course's own is
     out of reach. A model that the user chose is never replaced."""
+    return _fetch()[0]
+
+
+def _fetch() -> tuple[str, HubError | None]:
     source = chosen_model()
     if source == COURSE_MODEL:
         try:
             load_model(source, device="meta")
             load_tokenizer(source)
-        except HubError:
-            return BUNDLED_MODEL
-    return source
+        except HubError as error:
+            return BUNDLED_MODEL, error
+    return source, None
 
 
 @lru_cache(maxsize=1)  # running the first cell again must not hold the weights twice

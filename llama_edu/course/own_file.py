@@ -19,6 +19,7 @@ from llama_edu.device import pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.stages import checker, versions
 from llama_edu.stages.catalogue import Verdict
+from llama_edu.terminal import own_command
 
 FILE = "my_llama.py"
 
@@ -74,7 +75,7 @@ def _make(path: Path) -> None:
             path.unlink()  # the empty file that a full disk leaves
         raise LlamaEduError(
             f"Can't make {path}: {error.strerror}. Copy the course to a folder that you can write "
-            "to, with `llama-edu init FOLDER`."
+            f"to, with `{own_command(anywhere=True)} init FOLDER`."
         ) from None
 
 

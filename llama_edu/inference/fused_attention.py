@@ -1,8 +1,11 @@
 """Attention that never holds the whole score matrix (chapter 12)."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -10,6 +13,15 @@ from llama_edu.lab.swap import replacing
 from llama_edu.model.attention import Attend, attention_mask, repeat_kv
 
 QUERY_BLOCK = 512  # where a mask must be spelled out, it is for this many queries at a time
+# Queries, keys and whether there is a mask: every branch below, with few queries and with many.
+_CASES = [
+    (64, 64, False),
+    (64, 64, True),
+    (7, 7, False),
+    (4, 40, False),
+    (1, 40, False),
+    (1, 40, True),
+]
 
 
 class FusedAttend(nn.Module):
@@ -20,6 +32,11 @@ class FusedAttend(nn.Module):
         self.window = window
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+        if is_sound(q.device, q.dtype, q.shape[3]):
+            return self.fused(q, k, v, mask)
+        return Attend(self.window).forward(q, k, v, mask)
+
+    def fused(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
         seq, total = q.shape[1], k.shape[1]
         if seq == 1:
             return self._one_query(q, k, v, mask)
@@ -51,7 +68,42 @@ def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, is_causal: bool = False
 ) -> Tensor:
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+    q = q.contiguous() if q.is_mps else q
     return scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal).transpose(1, 2)
+
+
+@cache
+@torch.no_grad()
+def is_sound(device: torch.device, dtype: torch.dtype, head_dim: int) -> bool:
+    """Whether torch's kernel agrees with the plain path here. On Apple's GPUs before torch 2.13 it
+    can read future tokens in 16 bits, and misread queries that are not contiguous (pytorch/pytorch
+    issues 195910, 163597 and 181133)."""
+    if device.type == "meta" or all(_agrees(device, dtype, head_dim, *case) for case in _CASES):
+        return True
+    warnings.warn(
+        f"torch's fused attention is wrong on {device} in {dtype}, so plain attention is used, "
+        "which is slower and takes more memory. A newer torch may mend it.",
+        stacklevel=1,
+    )
+    return False
+
+
+def _agrees(
+    device: torch.device, dtype: torch.dtype, head_dim: int, seq: int, total: int, masked: bool
+) -> bool:
+    generator = torch.Generator().manual_seed(0)
+    q, k, v = (
+        torch.randn(2, length, heads, head_dim, generator=generator, device="cpu").to(device, dtype)
+        for length, heads in [(seq, 4), (total, 2), (total, 2)]
+    )
+    v[:, -1] += 100  # so that the least glimpse of the last token shows
+    mask = attention_mask(q, k, None, None)[None, None] if masked else None
+    expected = Attend().forward(q.float(), k.float(), v.float(), mask).float()
+    try:
+        result = FusedAttend().fused(q, k, v, mask).float()
+    except RuntimeError:
+        return False
+    return torch.allclose(result, expected, rtol=0.1, atol=0.1)
 
 
 @contextmanager

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from llama_edu.accounting.memory import format_bytes, kv_cache_bytes
+from llama_edu.accounting.memory import format_bytes, kv_cache_bytes, tokens_at_once, weight_bytes
 from llama_edu.device import memory_capacity
-from llama_edu.errors import LlamaEduError, require_int
+from llama_edu.errors import LlamaEduError, require_int, require_model
 from llama_edu.inference.sampling import Sampler
 from llama_edu.model.cache import KVCache
 from llama_edu.model.transformer import LlamaTransformer
 
-PREFILL_CHUNK = 512  # bounds the score matrix at 512 x context, where a whole prompt squares it
+PREFILL_CHUNK = 512  # tokens of a prompt in one pass, at most: its scores grow with the square
+MAX_PROMPT = 2**16  # tokens, unless the model was trained on more: time grows with the square
+GROUP_BYTES = 2**28  # a batch may always take this much
 
 
 def generate(
@@ -30,6 +32,7 @@ def generate(
     `stop_ids=None` takes the checkpoint's own, and `()` never stops.
     """
     sampler = Sampler(temperature=temperature, top_k=top_k, top_p=top_p)
+    require_model(model)
     _check_prompts(prompts, model.args.vocab_size)
     outputs: list[list[int]] = [[] for _ in prompts]
     for row, token in stream_tokens(model, prompts, max_new_tokens, sampler, stop_ids, seed):
@@ -51,6 +54,26 @@ def stream_tokens(
     stops, generator = _stop_set(model, stop_ids), _generator(seed, model.device)
     if not prompts or not max_new_tokens:
         return
+    longest = max(len(prompt) for prompt in prompts)
+    if longest > (limit := prompt_limit(model)):
+        raise LlamaEduError(
+            f"A prompt has {longest:,} tokens, and the limit is {limit:,}. Shorten it."
+        )
+    size = _rows_at_once(model, longest + max_new_tokens)
+    for first in range(0, len(prompts), size):
+        group = prompts[first : first + size]
+        for row, token in _continue(model, group, max_new_tokens, sampler, stops, generator):
+            yield first + row, token
+
+
+def _continue(
+    model: LlamaTransformer,
+    prompts: Sequence[Sequence[int]],
+    max_new_tokens: int,
+    sampler: Sampler,
+    stops: set[int],
+    generator: torch.Generator | None,
+) -> Iterator[tuple[int, int]]:
     # Pad on the left, so that every row's next token lands in the same slot.
     longest = max(len(prompt) for prompt in prompts)
     pads = [longest - len(prompt) for prompt in prompts]
@@ -58,9 +81,10 @@ def stream_tokens(
     tokens = torch.tensor(padded, device=model.device)
     padding = torch.tensor(pads, device=model.device) if any(pads) else None
     cache = _new_cache(model, len(prompts), longest + max_new_tokens)
+    at_once = min(PREFILL_CHUNK, tokens_at_once(model.args, len(prompts), longest))
     running = list(range(len(prompts)))
     for _ in range(max_new_tokens):
-        for chunk in tokens.split(PREFILL_CHUNK, dim=1):
+        for chunk in tokens.split(at_once, dim=1):
             positions, mask = skip_padding(padding, cache.length, chunk.shape[1])
             stream = model.run_layers(chunk, cache=cache, positions=positions, mask=mask)
         tokens = sampler.pick(model.unembed(stream[:, -1]), generator)[:, None]
@@ -83,6 +107,18 @@ def skip_padding(
     # A pad reads only itself; nothing else reads it.
     mask = (slots <= queries) & ((slots >= first_real) | (slots == queries))
     return (slots[start:] - padding[:, None]).clamp(min=0), mask
+
+
+def prompt_limit(model: LlamaTransformer) -> int:
+    return max(MAX_PROMPT, model.args.max_seq_len)
+
+
+def _rows_at_once(model: LlamaTransformer, length: int) -> int:
+    """Once a batch's cache outweighs the weights, a larger batch is hardly faster."""
+    dtype = model.embedding.weight.dtype
+    sampling = 32 * model.args.vocab_size  # a row of logits, sorted and turned into probabilities
+    per_row = kv_cache_bytes(model.args, length, 1, dtype) + sampling
+    return max(1, max(GROUP_BYTES, weight_bytes(model.args, dtype)) // per_row)
 
 
 def _check_prompts(prompts: Sequence[Sequence[int]], vocab_size: int) -> None:
@@ -126,6 +162,6 @@ def _new_cache(model: LlamaTransformer, batch_size: int, length: int) -> KVCache
     if needed > (capacity := memory_capacity(model.device)):
         raise LlamaEduError(
             f"A cache for {batch_size} x {length:,} tokens takes {format_bytes(needed)}, and "
-            f"{model.device} has {format_bytes(capacity)}. Lower max_new_tokens or the batch."
+            f"{model.device} has {format_bytes(capacity)}. Lower max_new_tokens."
         )
     return model.new_cache(batch_size, length)

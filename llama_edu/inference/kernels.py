@@ -1,7 +1,8 @@
 """Linear layers for generation. Every private torch operator that we use is in this file."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from timeit import timeit
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 Kernel = Callable[[Tensor, Tensor | None], nn.Module]  # from a weight and a bias
 INT8_ALIGNMENT = 32  # the int8 kernel reads whole vectors, past the end of a row of other length
 INT8_MAX_ROWS = 48  # beyond this many tokens, it is faster to convert the weights back first
+MAX_SLOWDOWN = 2  # wide: the trial's weights fit in the processor's cache, and a model's do not
 
 
 class PlainLinear(nn.Module):
@@ -101,16 +103,28 @@ def int8_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:
 
 @cache
 def offers(kernel: str, dtype: torch.dtype) -> bool:
-    """Whether a private CPU kernel exists, runs on this processor, and gets a product right."""
-    makers: dict[str, Callable[[Tensor], nn.Module]] = {
-        "packed": PackedLinear,
-        "half": HalfStoredLinear,
-        "int8": lambda weight: Int8Linear(weight, direct=True),
+    """Whether a private CPU kernel exists, gets a product right, and keeps up with its fallback.
+    The int8 one is a scalar loop in builds for Windows, some 80 times slower than elsewhere."""
+    makers: dict[str, tuple[Callable[[Tensor], nn.Module], ...]] = {
+        "packed": (PackedLinear, PlainLinear),
+        "half": (HalfStoredLinear, PlainLinear),
+        "int8": (partial(Int8Linear, direct=True), Int8Linear),
     }
-    numbers = torch.arange(10 * 64, dtype=torch.float32, device="cpu").sin().view(10, 64)
-    x, weight = numbers[:3], numbers[3:]
+    numbers = torch.arange(1028 * 512, dtype=torch.float32, device="cpu").sin().view(1028, 512)
+    x, weight = numbers[:4], numbers[4:]
     try:
-        result = makers[kernel](weight.to(dtype)).forward(x.to(dtype))
-        return torch.allclose(result.float(), x @ weight.T, atol=0.5)  # of values up to 32
+        layer, fallback = (make(weight.to(dtype)) for make in makers[kernel])
+        result = layer.forward(x.to(dtype)).float()
+        is_right = torch.allclose(result, x @ weight.T, atol=4)  # of values up to 256
+        return is_right and _slowdown(layer, fallback, x.to(dtype)) < MAX_SLOWDOWN
     except (AttributeError, RuntimeError, TypeError):
         return False
+
+
+def _slowdown(layer: nn.Module, fallback: nn.Module, x: Tensor) -> float:
+    """From the best of several turns each, which a busy machine hardly moves."""
+    turns = [
+        [timeit(partial(one.forward, x), number=1) for one in (layer, fallback)] for _ in range(9)
+    ]
+    mine, theirs = map(min, zip(*turns, strict=True))
+    return float(mine / theirs)

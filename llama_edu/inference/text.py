@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from llama_edu.checkpoints.tokenizer import Tokenizer
-from llama_edu.errors import LlamaEduError
-from llama_edu.inference.generation import stream_tokens
+from llama_edu.errors import LlamaEduError, require_model, require_tokenizer
+from llama_edu.inference.generation import prompt_limit, stream_tokens
 from llama_edu.inference.sampling import Sampler
 from llama_edu.model.transformer import LlamaTransformer
 
@@ -23,6 +23,13 @@ def complete(
     stream: bool = False,
 ) -> str:
     """The text that follows the prompt. With `stream`, it is also printed as it is written."""
+    require_model(model)
+    require_tokenizer(tokenizer)
+    if isinstance(prompt, str) and len(prompt) > 32 * (limit := prompt_limit(model)):
+        raise LlamaEduError(  # before tokenizing, which takes far more memory than the text
+            f"The prompt has {len(prompt):,} characters, and the limit is {limit:,} tokens. "
+            "Shorten it."
+        )
     ids = tokenizer.encode(prompt)
     if not prompt or not ids:
         raise LlamaEduError("The prompt is empty. A model needs some text to continue from.")

@@ -3,23 +3,47 @@
 import torch
 from torch import Tensor, nn
 
-from llama_edu.errors import LlamaEduError
+from llama_edu.accounting.memory import tokens_at_once
+from llama_edu.errors import LlamaEduError, require_model
+from llama_edu.model.inputs import check_tokens
 from llama_edu.model.transformer import LlamaTransformer
+
+ONE_PASS = 1024  # tokens. A longer text is fed in chunks through a cache, for the same result.
 
 
 @torch.no_grad()
 def surprise(model: LlamaTransformer, tokens: Tensor) -> Tensor:
     """-ln of the probability given to each token after the first: [batch, seq - 1]."""
-    logits = model(tokens)
+    require_model(model)
+    vocab_size = model.args.vocab_size if isinstance(model, LlamaTransformer) else 2**31 - 1
+    tokens = check_tokens(tokens, vocab_size, next(model.parameters()).device)
     if tokens.shape[1] < 2:
         raise LlamaEduError("Scoring takes at least 2 tokens: one to read, and one to predict.")
-    targets = tokens[:, 1:].to(logits.device, torch.int64)
-    losses = nn.functional.cross_entropy(
-        logits[:, :-1].flatten(0, 1), targets.flatten(), reduction="none"
-    )
-    return losses.view(targets.shape)
+    groups = tokens.split(max(1, ONE_PASS // tokens.shape[1]))
+    return torch.cat([_surprise(model, rows) for rows in groups])
 
 
 def perplexity(model: LlamaTransformer, tokens: Tensor) -> float:
     """exp of the mean surprise. 1 is perfect; guessing evenly scores the vocabulary's size."""
     return float(surprise(model, tokens).mean().cpu().double().exp())
+
+
+def _surprise(model: LlamaTransformer, tokens: Tensor) -> Tensor:
+    batch, seq = tokens.shape
+    if seq <= ONE_PASS or not hasattr(model, "new_cache"):  # a learner's own Llama has none
+        return _losses(model(tokens), tokens[:, 1:])
+    cache, size = (
+        model.new_cache(batch, seq),
+        min(ONE_PASS // 2, tokens_at_once(model.args, batch, seq)),
+    )
+    losses = [
+        _losses(model(tokens[:, at : at + size], cache=cache), tokens[:, at + 1 : at + size + 1])
+        for at in range(0, seq - 1, size)
+    ]
+    return torch.cat(losses, dim=1)
+
+
+def _losses(logits: Tensor, targets: Tensor) -> Tensor:
+    scored, targets = logits[:, : targets.shape[1]], targets.to(logits.device, torch.int64)
+    losses = nn.functional.cross_entropy(scored.flatten(0, 1), targets.flatten(), reduction="none")
+    return losses.view(targets.shape)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from llama_edu.errors import LlamaEduError, did_you_mean
+from llama_edu.errors import LlamaEduError, did_you_mean, require_model
 from llama_edu.model.attention import attention_mask
 from llama_edu.model.transformer import LlamaTransformer
 
@@ -81,6 +81,7 @@ def swap(
     swiglu(x, w_gate, w_up, w_down)
     block(x, attention_norm, attention, ffn_norm, ffn)     the last four are functions of x
     """
+    require_model(model)
     chosen = list(range(model.args.n_layers) if layers is None else layers)
     _check(model, chosen, parts)
     with replacing(model) as replace:

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from llama_edu.errors import LlamaEduError, did_you_mean
+from llama_edu.errors import LlamaEduError, did_you_mean, require_model
 from llama_edu.model.cache import KVCache
 from llama_edu.model.transformer import LlamaTransformer
 
@@ -20,6 +20,7 @@ def trace(
     A pattern is a name in which * stands for one part, as in "layers.*.ffn"; with none, every
     submodule is recorded. The rotation has two outputs, "...rope.q" and "...rope.k".
     """
+    require_model(model)
     modules = {name: module for name, module in model.named_modules() if name}
     for pattern in patterns:
         if not any(_matches(name, pattern) for name in modules):

@@ -1,7 +1,7 @@
 """My Llama, one stage at a time.
 
 Replace each `...` with your code, save, and run the chapter's last check again. In a terminal:
-llama-edu check my_llama.py
+python start.py check notebooks/my_llama.py     (after a pip install: llama-edu check ...)
 
 You may import torch, safetensors and the standard library, and add any helpers that you like.
 Keep the names that the docstrings give: weights are matched by name. No layer has a bias.

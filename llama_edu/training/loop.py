@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from llama_edu.device import has_bfloat16
 from llama_edu.errors import LlamaEduError, require_int, require_number
 from llama_edu.inference.fused_attention import fused_attention
 from llama_edu.training.data import Corpus
@@ -66,7 +67,7 @@ class Trainer:
         )
         # Weights stay in float32; the products run in bfloat16 where the hardware is made for it.
         device = matrices[0].device
-        gains_from_it = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+        gains_from_it = device.type == "cuda" and has_bfloat16(device)
         self.precision = torch.autocast("cuda", torch.bfloat16) if gains_from_it else ExitStack()
 
     def step(self) -> None:

@@ -1,24 +1,28 @@
 """Train on a text file into a folder, safely: this is `llama-edu train`."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from filelock import Timeout
 
 from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.sources import Source, local_path
-from llama_edu.checkpoints.staging import STAGE, undo_unfinished_save
+from llama_edu.checkpoints.staging import LOCK, STAGE, holding, read_whole
 from llama_edu.checkpoints.tokenizer import load_tokenizer
 from llama_edu.device import pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.transformer import LlamaTransformer
-from llama_edu.training import run_state
+from llama_edu.training import best, run_state
 from llama_edu.training.data import learn_tokenizer, tokenize
 from llama_edu.training.loop import DivergedError, Recipe, Trainer
 from llama_edu.training.text_file import TextFile
 
+RUN_LOCK = ".training.lock"
 ARCHITECTURE = ModelArgs(
     vocab_size=1024,
     dim=144,
@@ -42,31 +46,70 @@ def train_on_file(
     """A checkpoint is written at the start, and after every evaluation on the held-out text."""
     path = local_path(folder)
     given = {name: value for name, value in [("steps", steps), ("seed", seed)] if value is not None}
-    undo_unfinished_save(path)
     text = TextFile(local_path(text_file))
-    trainer = (_resume if resume else _start)(text, path, given)
-    trainer.recipe = replace(trainer.recipe, gradient_checkpointing=gradient_checkpointing)
 
     def checkpoint(trainer: Trainer) -> None:
         if len(trainer.losses) in trainer.held_out:
+            best.keep_if_best(trainer, path)
             run_state.save_run(trainer, path, text.digest)
 
+    with _claiming(path):
+        trainer = (_resume if resume else _start)(text, path, given)
+        trainer.recipe = replace(trainer.recipe, gradient_checkpointing=gradient_checkpointing)
+        if markup := text.markup():
+            warnings.warn(
+                f"{text.path} looks like {markup}. It is trained on as it stands, so the model "
+                "will learn its syntax too. For the words alone, save them as plain text first.",
+                stacklevel=2,
+            )
+        try:
+            trainer.run(checkpoint, *watchers)
+        except DivergedError:
+            good = len(run_state.read_state(path).losses)
+            raise DivergedError(
+                f"The loss became NaN or infinite after step {len(trainer.losses)}, so training "
+                f"stopped. {path} keeps the last good checkpoint, from step {good}. Try another "
+                "seed."
+            ) from None
+        best.warn_if_overfitted(trainer, path)
+    return trainer
+
+
+@contextmanager
+def _claiming(folder: Path) -> Iterator[None]:
+    """One run to a folder. A folder that was made for a run that is then refused does not stay."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
-        return trainer.run(checkpoint, *watchers)
-    except DivergedError:
-        good = len(run_state.read_state(path).losses)
-        raise DivergedError(
-            f"The loss became NaN or infinite after step {len(trainer.losses)}, so training "
-            f"stopped. {path} keeps the last good checkpoint, from step {good}. Try another seed."
-        ) from None
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(holding(folder / RUN_LOCK, timeout=0))
+            except Timeout:
+                raise LlamaEduError(
+                    f"Another run is training in {folder} now. Let it finish, or choose another "
+                    "folder."
+                ) from None
+            except OSError as error:
+                raise LlamaEduError(
+                    f"{folder} is not an empty folder that you may write to ({error.strerror}). "
+                    "Choose a new or empty one."
+                ) from None
+            yield
+    finally:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+
+
+def _holds_a_run(folder: Path) -> bool:
+    return read_whole(folder, (folder / run_state.STATE).exists)
 
 
 def _start(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
-    if (folder / run_state.STATE).exists():
+    if _holds_a_run(folder):
         raise LlamaEduError(
             f"{folder} holds an earlier run. Add --resume, or choose another folder."
         )
-    if folder.exists() and (not folder.is_dir() or any(p.name != STAGE for p in folder.iterdir())):
+    if any(path.name not in (STAGE, LOCK, RUN_LOCK) for path in folder.iterdir()):
         raise LlamaEduError(f"{folder} is not an empty folder. Choose a new or empty one.")
     recipe = Recipe(**given)  # type: ignore[arg-type]
     corpus = tokenize(text, learn_tokenizer(text, ARCHITECTURE.vocab_size))
@@ -81,7 +124,7 @@ def _start(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
 
 
 def _resume(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
-    if not (folder / run_state.STATE).exists():
+    if not _holds_a_run(folder):
         raise LlamaEduError(f"{folder} holds no run to resume. Leave out --resume to start one.")
     state = run_state.read_state(folder)
     recipe = replace(state.recipe, **given)  # type: ignore[arg-type]
@@ -99,4 +142,5 @@ def _resume(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
     model = load_model(folder, dtype=torch.float32)
     trainer = Trainer(model, tokenize(text, load_tokenizer(folder)), recipe)
     run_state.restore(trainer, state, folder)
+    best.keep_if_best(trainer, folder)  # the first release kept none
     return trainer

@@ -5,11 +5,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from llama_edu.checkpoints.files import read_bytes, sniff_encoding
+from llama_edu.checkpoints.encoding import SAMPLE_BYTES, sniff_encoding
+from llama_edu.checkpoints.files import read_bytes
 from llama_edu.errors import LlamaEduError
 
 PIECE = 4096  # characters
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_MARKUP = {  # by how the text starts
+    "JSONL": re.compile(r'\s*\{\s*"[^\n]*\}[ \t]*\n\s*\{\s*"'),
+    "JSON": re.compile(r'\s*(\[\s*)*(\{\s*"[^"]*"\s*:|\[\s*")'),
+    "HTML or XML": re.compile(r"\s*<(!doctype|html|\?xml)", re.IGNORECASE),
+}
 
 
 class TextFile:
@@ -17,7 +23,7 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        start = read_bytes(path, 2**16 - 1, whole=False)
+        start = read_bytes(path, SAMPLE_BYTES - 1, whole=False)
         self._encoding = sniff_encoding(start)
         if start.startswith((b"%PDF", b"PK\x03\x04")) or (self._encoding == "utf-8" and 0 in start):
             raise self._binary()
@@ -53,6 +59,13 @@ class TextFile:
                 f"{self.path} can't be decoded as {self._encoding.upper()}: it is binary, or in "
                 "an older encoding such as GBK or Latin-1. Save it as UTF-8."
             ) from None
+
+    def markup(self) -> str | None:
+        """The name of its format, if it is data or a web page rather than plain text."""
+        if self.path.suffix.lower() in (".jsonl", ".csv", ".tsv"):
+            return self.path.suffix[1:].upper()
+        start = next(iter(self))
+        return next((name for name, pattern in _MARKUP.items() if pattern.match(start)), None)
 
     def _binary(self) -> LlamaEduError:
         return LlamaEduError(

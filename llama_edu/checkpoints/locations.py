@@ -1,0 +1,40 @@
+"""The two places that a model's files can be in, with the same methods."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from llama_edu.checkpoints.hub import HubRepo
+from llama_edu.checkpoints.staging import read_whole
+
+Result = TypeVar("Result")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, str(path)
+
+    def cached(self, filename: str) -> Path | None:
+        path = self.path / filename
+        return path if os.path.exists(path) else None
+
+    def fetch(self, filename: str, max_bytes: int | None = None) -> Path | None:
+        return self.cached(filename)
+
+    def listing(self) -> list[str]:
+        """A subfolder's name ends in a slash, and is followed by its config, if it has one."""
+        names = []
+        for path in sorted(self.path.glob("[!.]*")):
+            names.append(path.name + "/" * os.path.isdir(path))
+            inside = (f"{path.name}/{config}" for config in ("config.json", "params.json"))
+            names += filter(self.cached, inside)
+        return names
+
+
+Location = Folder | HubRepo
+
+
+def undisturbed(location: Location, read: Callable[[], Result]) -> Result:
+    """Another process may be saving to a folder, or may have died doing so."""
+    return read_whole(location.path, read) if isinstance(location, Folder) else read()
