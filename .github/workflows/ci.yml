@@ -30,3 +30,22 @@ jobs:
       - run: bash .ci/run
         env:
           TORCH_VERSION: ${{ matrix.torch }}
+
+  newest: # as a learner installs it today: start.py picks the build, and the newest torch
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/huggingface
+          key: smollm2-135m-${{ matrix.os }}
+      - run: python start.py test
+      - run: python start.py doctor
