@@ -152,7 +152,8 @@ class HubRepo:
             )
         cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(": .")
         return HubError(
-            f"Can't reach {self._host} to download {self.name}/{filename} ({cause}). {other_ways}"
+            f"Can't reach the model hub at {self._host} to download {self.name}/{filename} "
+            f"({cause}). {other_ways}"
         )
 
 
