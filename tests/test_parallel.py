@@ -1,5 +1,6 @@
 """Real processes. Each launch costs seconds, so one launch checks many things."""
 
+import atexit
 import os
 import signal
 import socket
@@ -116,6 +117,15 @@ def test_one_rank_failing_ends_them_all(fail, message):
     with pytest.raises(le.LlamaEduError, match=message):
         parallel.run_on_ranks(job, 2)
     assert ranks_alive() == []
+
+
+def test_a_finished_rank_skips_the_shutdown_in_which_gloo_can_abort(capsys):
+    def work():
+        atexit.register(os.abort)
+        print("no newline", end="")
+        return dist.get_rank()
+
+    assert parallel.run_on_ranks(work, 2) == [0, 1] and capsys.readouterr().out == "no newline"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows can't send these signals to one process")

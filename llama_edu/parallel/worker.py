@@ -25,7 +25,7 @@ def leave_with_the_parent(parent: int) -> None:
     os._exit(1)
 
 
-def main(folder: Path, parent: int) -> None:
+def main(folder: Path, parent: int) -> int:
     threading.Thread(target=leave_with_the_parent, args=[parent], daemon=True).start()
     rank = os.environ["RANK"]
     try:
@@ -40,9 +40,12 @@ def main(folder: Path, parent: int) -> None:
         # One failure makes the other ranks fail too. The first line in this file is the cause.
         with (folder / "failures").open("a", encoding="utf-8") as file:
             file.write(f"Rank {rank} failed: {' '.join(said.split())[:400]}\n")
-        sys.stdout.flush()
-        os._exit(1)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    status = main(Path(sys.argv[1]), int(sys.argv[2]))
+    sys.stdout.flush()
+    # Python's own shutdown can abort: one of gloo's threads may still be releasing a tensor.
+    os._exit(status)
