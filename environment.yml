@@ -7,11 +7,13 @@ dependencies:
   - python>=3.11
   - cloudpickle>=3
   - filelock>=3.30
+  - furo>=2024.8
   - huggingface_hub>=1.5,<3
   - ipywidgets>=8.1
   - jupyterlab>=4.4
   - matplotlib-base>=3.10
-  - nbconvert>=7.16
+  - myst-parser>=4
+  - nbformat>=5.10
   - numpy>=1.26
   - pillow>=10
   - psutil>=5.9
@@ -19,6 +21,7 @@ dependencies:
   - pytorch>=2.6
   - safetensors>=0.5
   - socksio>=1
+  - sphinx>=8.1,<11
   - tokenizers>=0.22
   - tqdm>=4.66
   - transformers>=5.17,<5.28

@@ -11,6 +11,7 @@ The first run makes .venv and installs into it, unless this Python has the cours
 
 # Only the standard library, and no syntax newer than Python 2.7: an old Python must get as far as
 # the message that says it is too old. That is also why the types are in comments.
+import glob
 import hashlib
 import os
 import platform
@@ -172,8 +173,10 @@ def write_stamp(content):
 
 def fingerprint():
     # type: () -> bytes
-    """It changes when the requirements do, or when the folder is moved."""
-    return hashlib.sha256(read(os.path.join(ROOT, "pyproject.toml")) + os.fsencode(ROOT)).digest()
+    """It changes with the requirements, the folder's place, and the files that pip copies."""
+    copied = sorted(glob.glob(os.path.join(glob.escape(ROOT), "llama_edu_hooks", "show", "*.*")))
+    paths = [os.path.join(ROOT, "pyproject.toml")] + copied
+    return hashlib.sha256(b"".join(map(read, paths)) + os.fsencode(ROOT)).digest()
 
 
 def read(path):

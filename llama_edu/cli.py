@@ -107,10 +107,10 @@ def init(options: Options) -> None:
 
 
 def export(options: Options) -> None:
-    """write the course as HTML pages that need no network"""
+    """write the course as a web site that needs no network"""
     from llama_edu.classroom.export import export_html
 
-    print(f"Open {export_html(options.folder)}")
+    print(f"Open {export_html(options.folder, explorers=options.explorers)}")
 
 
 def download(options: Options) -> None:
@@ -182,7 +182,9 @@ def _parser() -> argparse.ArgumentParser:
     add = command(init)
     add("folder", type=Path)
     add("--restore", metavar="CHAPTER", help="put back this chapter (say 3), keeping your copy too")
-    command(export)("folder", type=Path)
+    add = command(export)
+    add("folder", type=Path)
+    add("--explorers", **switch, help="record the explorers too: needs the model, and some minutes")
     command(download)("folder", type=Path)
     command(doctor)
     return parser

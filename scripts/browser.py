@@ -15,15 +15,29 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import pytest
 from playwright.sync_api import sync_playwright
 
 from llama_edu.classroom.materials import hand_out
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
+NEEDS_A_BROWSER = [
+    pytest.mark.thorough,
+    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="no Chromium on the PATH"),
+]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 EXPLORER = ".llama-edu-explorer"
+SHOW = ".llama-edu-show"
+SLIDE = f"{SHOW} section.current"
 _PANEL = "jupyterapp.shell.currentWidget"
+BROKEN_IMAGES = """() => [...document.images].filter(i => i.src && !(i.complete && i.naturalWidth))
+    .map(i => i.alt || i.src.slice(0, 80))"""
+RAW_FORMULAS = """selector => [...document.querySelectorAll(selector)].map(part => {
+    const copy = part.cloneNode(true);
+    copy.querySelectorAll('code, pre, mjx-container, math').forEach(node => node.remove());
+    return copy.textContent;
+}).filter(text => /[$]|\\\\[a-z]+/.test(text))"""
 
 
 @contextmanager
@@ -139,30 +153,50 @@ def move_slider(explorer: Any, key: str) -> float:
     return float(explorer.evaluate(_MOVE, key))
 
 
-def slides(lab: Lab) -> Iterator[tuple[int, int]]:
-    """Present the open notebook, pressing Page Down from the first cell to the last.
-    Yields each cell's index, and how many pixels of the slide do not fit once it is shown."""
-    page, active = lab.page, f"{_PANEL}.content.activeCellIndex"
-    page.evaluate(f"{active} = 0")
-    lab.command("deck:start")
-    for index in range(page.evaluate(f"{_PANEL}.model.cells.length")):
-        page.wait_for_function(f"{active} === {index}", timeout=10_000)
-        page.wait_for_timeout(120)
-        if page.evaluate(_OVERFLOW):  # it may still be settling
-            page.wait_for_timeout(1000)
-        yield index, int(page.evaluate(_OVERFLOW))
+def start_show(lab: Lab, button: str, at_cell: int | None = 0) -> None:
+    if at_cell is not None:
+        lab.page.evaluate(f"{_PANEL}.content.activeCellIndex = {at_cell}")
+    lab.page.locator(".jp-NotebookPanel-toolbar").get_by_text(button, exact=True).click()
+    lab.page.wait_for_selector(f"{SHOW} footer option", state="attached")
+    lab.page.wait_for_function(
+        f"[...document.querySelectorAll('{SHOW} img')].every(i => i.naturalWidth)"
+    )
+
+
+def presses(page: Any) -> Iterator[dict[str, Any]]:
+    """Press Page Down to the end of the show, and yield what the room sees each time."""
+    while True:
+        yield page.locator(SLIDE).evaluate(_MEASURE)
+        if page.locator(f"{SHOW} .next").is_disabled():
+            return
         page.keyboard.press("PageDown")
-    lab.command("deck:stop")
 
 
-_OVERFLOW = """() => {
-    const frame = document.querySelector('.jp-WindowedPanel-outer').getBoundingClientRect();
-    const [top, bottom] = [Math.max(frame.top, 0), Math.min(frame.bottom, innerHeight)];
-    const cells = [...document.querySelectorAll('.jp-Cell')].filter(cell => cell.offsetHeight);
-    const boxes = cells.map(cell => cell.getBoundingClientRect());
-    const parts = cells.flatMap(cell => [...cell.querySelectorAll(
-        '.cm-scroller, .jp-RenderedMarkdown, .jp-OutputArea-output')]);
-    const outside = boxes.flatMap(b => [top - b.top, b.bottom - bottom, b.right - innerWidth]);
-    return Math.max(0, ...outside,
-                    ...parts.map(part => part.scrollWidth - part.clientWidth - 1)) | 0;
+_MEASURE = """async slide => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    const seen = node => node.checkVisibility({visibilityProperty: true});
+    const all = selector => [...slide.querySelectorAll(selector)].filter(seen);
+    const worded = all('*').filter(node => !node.closest('mjx-container, style')
+        && [...node.childNodes].some(child => child.nodeType === 3 && child.data.trim()));
+    const isCode = node => node.closest('code, .cm-editor, .widget-html pre');
+    const size = node => parseFloat(getComputedStyle(node).fontSize);
+    const least = nodes => Math.min(99, ...nodes.map(size));
+    const frame = slide.getBoundingClientRect();
+    const beyond = all('img, table, mjx-math, p, .widget-inline-hbox').map(node => {
+        const box = node.getBoundingClientRect();
+        return Math.max(box.right - frame.right, frame.left - box.left, frame.top - box.top);
+    });
+    const clipped = all('pre, .cm-scroller, .widget-label, .widget-readout, mjx-container[display]')
+        .map(node => node.scrollWidth - node.clientWidth - 1);
+    return {
+        place: document.querySelector('.llama-edu-show .place').textContent,
+        prose: least(worded.filter(node => !isCode(node))),
+        code: least(worded.filter(isCode)),
+        cut: Math.max(0, slide.scrollHeight - slide.clientHeight, ...beyond, ...clipped) | 0,
+        text: slide.innerText,
+        has_notice: all('strong').some(word => /^notice$/i.test(word.textContent)),
+        pieces: all('p, li, .jp-OutputArea-child').length,
+        pictures: all('img, .widget-html pre').length,
+        editors: all('.cm-editor').length,
+    };
 }"""

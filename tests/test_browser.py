@@ -1,24 +1,22 @@
-"""The course as a person sees it: JupyterLab and the exported pages, in Chromium."""
-
-import os
+"""Every chapter as a person sees it in JupyterLab: as a notebook, and as slides."""
 
 import pytest
-from browser import CHROMIUM, EXPLORER, jupyterlab, move_slider, new_page, slides, there_and_back
+from browser import (
+    BROKEN_IMAGES,
+    EXPLORER,
+    NEEDS_A_BROWSER,
+    RAW_FORMULAS,
+    SHOW,
+    SLIDE,
+    jupyterlab,
+    move_slider,
+    presses,
+    start_show,
+    there_and_back,
+)
 from helpers import NOTEBOOKS, read_notebook
 
-from llama_edu.classroom.export import export_html
-
-pytestmark = [
-    pytest.mark.thorough,
-    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="no Chromium on the PATH"),
-]
-BROKEN_IMAGES = """() => [...document.images].filter(i => i.src && !(i.complete && i.naturalWidth))
-    .map(i => i.alt || i.src.slice(0, 80))"""
-RAW_FORMULAS = """selector => [...document.querySelectorAll(selector)].map(part => {
-    const copy = part.cloneNode(true);
-    copy.querySelectorAll('code, pre, mjx-container, math').forEach(node => node.remove());
-    return copy.textContent;
-}).filter(text => /[$]|\\\\[a-z]+/.test(text))"""
+pytestmark = NEEDS_A_BROWSER
 
 
 def change_a_control(explorer):
@@ -43,6 +41,48 @@ def check_explorers(page, expected):
         assert picture_of(explorer) != before
 
 
+def use_the_controls(page, explorer):
+    """Leaves the focus in a control, where the next Page Down must still turn the page."""
+    before = picture_of(explorer)
+    address = explorer.locator("img").get_attribute("src")
+    if (box := explorer.locator("input[type=text]")).count():
+        box.fill(f"Llamas carry {box.input_value()[:20]}")
+        box.press("Enter")
+    else:
+        handle = explorer.locator(".noUi-handle").first
+        track = explorer.locator(".noUi-base").first.bounding_box()
+        at_the_start = float(handle.get_attribute("aria-valuenow")) == float(
+            handle.get_attribute("aria-valuemin")
+        )
+        handle.hover()
+        page.mouse.down()
+        page.mouse.move(track["x"] + (track["width"] if at_the_start else 0), track["y"])
+        page.mouse.up()
+        handle.focus()
+    explorer.locator(f"img:not([src='{address}'])").wait_for()
+    assert picture_of(explorer) != before
+
+
+def check_show(lab, route, scale):
+    page, seen, is_used = lab.page, [], False
+    start_show(lab, route)
+    for press in presses(page):
+        assert press["prose"] >= 24 * scale and press["code"] >= 18 * scale, press
+        assert press["cut"] == 0 and not (route == "Lecture" and press["editors"]), press
+        assert press["pictures"] or not press["has_notice"], press
+        assert seen[-1:] != [(press["place"], press["has_notice"], press["pieces"])], press
+        seen.append((press["place"], press["has_notice"], press["pieces"]))
+        explorer = page.locator(f"{SLIDE} {EXPLORER}:visible")
+        if explorer.count() and not is_used:
+            use_the_controls(page, explorer)
+            is_used = True
+    assert is_used and any(has_notice for _, has_notice, _ in seen)
+    assert route == "Slides" or len(seen) <= 30
+    page.keyboard.press("Escape")
+    page.wait_for_selector(SHOW, state="detached")
+    page.wait_for_function("!document.fullscreenElement")
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
 def test_a_chapter_runs_moves_and_presents(path):
     cells = read_notebook(path).cells
@@ -62,25 +102,8 @@ def test_a_chapter_runs_moves_and_presents(path):
         assert page.evaluate(RAW_FORMULAS, ".jp-MarkdownCell .jp-RenderedMarkdown") == []
         assert page.locator("mjx-merror, .jupyter-widgets-error-widget").count() == 0
 
-        overflowing, moved = {}, 0
-        for index, pixels in slides(lab):
-            overflowing |= {index: pixels} if pixels else {}
-            explorer = page.locator(f".jp-Cell.jp-mod-active {EXPLORER}:has(.noUi-handle)")
-            if explorer.count() and not moved:
-                moved = move_slider(explorer, "ArrowLeft")
-        assert overflowing == {} and moved and page.blocked == []
-
-
-def test_the_exported_pages_need_no_network(tmp_path):
-    index = export_html(tmp_path)
-    with new_page() as page:
-        page.context.set_offline(True)
-        for number in range(len(NOTEBOOKS) + 1):  # and the reference page
-            page.goto(index.as_uri())
-            with page.expect_navigation():
-                page.locator("a").nth(number).click()
-            assert page.evaluate(BROKEN_IMAGES) == []
-            assert page.evaluate(RAW_FORMULAS, ".text_cell_render") == []
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-            assert page.locator(".text_cell_render").count() and not page.locator("merror").count()
-        assert page.locator("math").first.bounding_box()["height"] > 5 and page.blocked == []
+        for size in [(1280, 720), (1920, 1080)]:
+            page.set_viewport_size({"width": size[0], "height": size[1]})
+            check_show(lab, "Lecture", scale=size[0] / 1280)
+            check_show(lab, "Slides", scale=size[0] / 1280)
+        assert page.blocked == []

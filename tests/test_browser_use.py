@@ -2,11 +2,10 @@
 
 import io
 import json
-import os
 
 import numpy as np
 import pytest
-from browser import CHROMIUM, EXPLORER, jupyterlab
+from browser import EXPLORER, NEEDS_A_BROWSER, jupyterlab
 from helpers import HF_SMALL, NOTEBOOKS, write_json
 from PIL import Image
 from playwright.sync_api import expect
@@ -14,10 +13,7 @@ from playwright.sync_api import expect
 import llama_edu as le
 from llama_edu.stages.versions import FINISHED
 
-pytestmark = [
-    pytest.mark.thorough,
-    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="no Chromium on the PATH"),
-]
+pytestmark = NEEDS_A_BROWSER
 SETUP = (
     "import llama_edu as le\nfrom llama_edu import course\nfrom llama_edu.course import explorers"
 )

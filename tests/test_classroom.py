@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from helpers import NOTEBOOKS, ROOT, run_python, write_json
 import llama_edu as le
 from llama_edu.classroom import doctor
 from llama_edu.classroom.download import copy_course_model
-from llama_edu.classroom.export import export_html
 from llama_edu.classroom.materials import hand_out
 from llama_edu.course.chapter import Chapter
 from llama_edu.terminal import own_command
@@ -29,25 +27,6 @@ def test_init_never_overwrites_and_restore_keeps_each_edit(tmp_path):
     assert third.read_bytes() == NOTEBOOKS[2].read_bytes() and fourth.read_bytes() == b"mine too"
     kept = sorted(path.read_bytes() for path in third.parent.glob("*edited*"))
     assert kept == [b"first edit", b"second edit"]
-
-
-def test_export_is_linked_and_self_contained(tmp_path):
-    index = export_html(tmp_path)
-    assert all(f'href="{p.stem}.html"' in index.read_text(encoding="utf-8") for p in NOTEBOOKS)
-    for page in tmp_path.glob("*.html"):
-        text = page.read_text(encoding="utf-8")
-        assert "<script" not in text and "FORMULA" not in text and 'src="http' not in text
-        for link in re.findall(r'(?:href|src)="(?!https?:|data:|#)([^"]+)"', text):
-            assert (tmp_path / link).exists()
-    rope = (tmp_path / f"{NOTEBOOKS[2].stem}.html").read_text(encoding="utf-8")
-    assert rope.count('alt="Explorer') == 4 and "<math" in rope
-
-
-def test_export_spares_a_page_that_is_not_its_own(tmp_path):
-    (tmp_path / "index.html").write_bytes(b"my site")
-    with pytest.raises(le.LlamaEduError, match="would be lost"):
-        export_html(tmp_path)
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"my site"]
 
 
 def test_a_downloaded_folder_is_the_courses_model(smollm2, tmp_path, saved):
@@ -76,6 +55,7 @@ def test_doctor_gives_a_fix_for_each_problem(tmp_path, monkeypatch):
     monkeypatch.setenv("LLAMA_EDU_MODEL", str(tmp_path))
     problems = {finding.topic: finding.fix for finding in doctor.examine() if finding.is_problem}
     assert problems.keys() == {"kernel", "widgets", "device", "model"} and all(problems.values())
+    assert "reinstall" in doctor._slides().fix
     assert sys.executable in problems["kernel"]
 
 
@@ -103,14 +83,6 @@ def test_doctor_names_a_card_that_is_not_used(monkeypatch):
     assert "GeForce RTX 3060 is present and unused" in found.fact and "CUDA build" in found.fix
 
 
-def test_an_export_can_be_repeated_after_a_full_disk(tmp_path, full_disk):
-    with full_disk("01_architecture_overview"), pytest.raises(le.LlamaEduError, match="No space"):
-        export_html(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["images"]
-    (tmp_path / "index.html").write_bytes(b"<!DOCTYPE h")  # as the first release could leave it
-    assert b"</html>" in export_html(tmp_path).read_bytes()
-
-
 def test_the_command_that_we_print_can_be_typed(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     typed = subprocess.run(f"{own_command()} params Toy", shell=True, capture_output=True)
@@ -126,7 +98,11 @@ def test_installed_outside_the_checkout(tmp_path, how):
         assert built.returncode == 0, built.stderr
         source = next(tmp_path.glob("*.whl"))
         packed = "\n".join(zipfile.ZipFile(source).namelist())
-        for needed in ("etc/jupyter/jupyter_server_config.d/llama-edu.json", "hooks/saving.py"):
+        for needed in (
+            "etc/jupyter/jupyter_server_config.d/llama-edu.json",
+            "hooks/saving.py",
+            "share/jupyter/labextensions/llama-edu-show/show.js",
+        ):
             assert needed in packed
     elif shutil.which("git") and (ROOT / ".git").exists():
         source = f"git+{source}"

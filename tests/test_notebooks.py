@@ -11,13 +11,14 @@ from urllib.parse import unquote
 import nbformat
 import numpy as np
 import pytest
-from cell_names import reads_and_writes
 from helpers import NOTEBOOKS, ROOT, read_notebook
 from PIL import Image
 
+from llama_edu.classroom.cell_names import reads_and_writes
 from llama_edu.course.exercises.exercise import EXERCISES
 from llama_edu.stages.catalogue import STAGES
 
+TAGS = {"exercise", "lecture"}
 each_chapter = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), ROOT / "llama_edu/bundled/README.md"]
 
@@ -39,7 +40,7 @@ def test_it_ran_cleanly_from_the_top_and_nothing_is_skipped(path):
     assert "widgets" not in notebook.metadata
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     for cell in cells:
-        assert "NBVAL" not in cell.source and set(cell.metadata.get("tags", [])) <= {"exercise"}
+        assert "NBVAL" not in cell.source and set(cell.metadata.get("tags", [])) <= TAGS
         assert not any(o.output_type == "error" or o.get("name") == "stderr" for o in cell.outputs)
 
 

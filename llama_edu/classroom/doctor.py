@@ -41,7 +41,7 @@ def examine() -> list[Finding]:
     )
     findings = [python, *map(_package, PACKAGES)]
     if not any(finding.is_problem for finding in findings):
-        findings += [_jupyter(), _kernel(), _widgets()]
+        findings += [_jupyter(), _kernel(), _widgets(), _slides()]
     return [*findings, _device(), _model()]
 
 
@@ -96,6 +96,15 @@ def _widgets() -> Finding:
         fix = "if sliders do not show, set JUPYTER_PREFER_ENV_PATH=1 or delete that folder"
         return Finding("widgets", f"the extension in use is from outside: {found}", fix)
     return Finding("widgets", "belong to this environment")
+
+
+def _slides() -> Finding:
+    from jupyter_core.paths import jupyter_path
+
+    if any(Path(place, "llama-edu-show").is_dir() for place in jupyter_path("labextensions")):
+        return Finding("slides", "JupyterLab has the Lecture and Slides buttons")
+    fix = f"{PYTHON} -m pip install --force-reinstall --no-deps <the course's folder>"
+    return Finding("slides", "JupyterLab has no Lecture and Slides buttons", fix)
 
 
 def _device() -> Finding:

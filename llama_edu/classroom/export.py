@@ -1,102 +1,82 @@
-"""The course as HTML pages that need no kernel, script or network: this is `llama-edu export`."""
+"""`llama-edu export`: the site, built aside and then moved into a folder without harming it."""
 
-import html
-import re
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from latex2mathml.converter import convert
-from nbconvert import HTMLExporter
-from pygments.formatters import HtmlFormatter
+from tqdm import tqdm
 
 from llama_edu.checkpoints.files import write_whole
-from llama_edu.classroom.materials import MATERIALS, chapters, images
+from llama_edu.classroom.materials import chapters
+from llama_edu.classroom.site.building import MARK, build
 from llama_edu.errors import LlamaEduError
 
-MARK = '<meta name="generator" content="llama-edu export">'
-_OPENING = f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">{MARK}'
-_CODE_OR_MATH = re.compile(r"`[^`]+`|\$\$(?P<block>.+?)\$\$|\$(?P<inline>[^$]+)\$", re.DOTALL)
-_STYLE = """
-body { max-width: 960px; margin: 2em auto; padding: 0 1em; color: #1F2430; background: white;
-       font: 17px/1.55 system-ui, sans-serif }
-pre { font-size: 14px; line-height: 1.4; margin: 0; padding: 0.7em; overflow-x: auto }
-.highlight { background: #F5F6F8; border-radius: 6px; margin: 0.6em 0 }
-.prompt, .anchor-link { display: none }
-img { max-width: 100%; height: auto }
-table { border-collapse: collapse; margin: 1em 0 }
-th, td { padding: 0.3em 0.8em; border-bottom: 1px solid #E4E7EC; text-align: left }
-math { font: 1.1em "Cambria Math", "STIX Two Math", "DejaVu Math TeX Gyre", math }
-math[display=block] { margin: 1em 0; overflow-x: auto; padding: 0.2em }
-details { margin: 0.5em 0 } summary { cursor: pointer } li { margin: 0.2em 0 }
-"""
+LIST = ".llama-edu-export"  # names the files that an export wrote, and so may replace or remove
+_FIRST_OPENING = f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">{MARK}'
 
 
-def export_html(folder: Path) -> Path:
-    """Returns the contents page. Pages from an earlier export are replaced; no other file is."""
+def export_html(folder: Path, *, explorers: bool = False) -> Path:
+    """Returns the front page. Files from an earlier export are replaced; no other file is."""
     notebooks = {path.stem: nbformat.read(path, as_version=4) for path in chapters()}
-    reference = (MATERIALS / "docs" / "reference.md").read_text(encoding="utf-8")
-    notebooks["reference"] = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_markdown_cell(reference)]
-    )
-    for name in [*notebooks, "index"]:
-        page = folder / f"{name}.html"
-        if page.exists() and not _is_ours(page.read_bytes()):
-            raise LlamaEduError(
-                f"{page} is not from an export, and would be lost. Export elsewhere."
-            )
-    (folder / "images").mkdir(parents=True, exist_ok=True)
-    for image in images():
-        if (target := folder / "images" / image.name).resolve() != image.resolve():
-            write_whole(target, image.read_bytes())
-    links = []
-    for name, notebook in notebooks.items():
-        title = html.escape(notebook.cells[0].source.splitlines()[0].lstrip("# "))
-        _write(
-            folder / f"{name}.html", title, f'<a href="index.html">Contents</a>{_body(notebook)}'
-        )
-        links.append(f'<p><a href="{name}.html">{title}</a></p>')
-    about = "<p>Each explorer is shown as a picture. To move its sliders, run the notebooks.</p>"
-    _write(
-        folder / "index.html", "How Llama works", f"<h1>How Llama works</h1>{about}{''.join(links)}"
-    )
+    for name in [*notebooks, "index", "glossary", "reference", "search"]:  # before the long wait
+        _refuse_to_replace(folder / f"{name}.html", _listed(folder))
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="llama-edu-") as work:
+        recordings = _record(notebooks, Path(work, "site")) if explorers else {}
+        _publish(build(notebooks, recordings, Path(work)), folder)
     return folder / "index.html"
 
 
-def _is_ours(page: bytes) -> bool:
-    """An earlier release wrote in place, so a full disk could cut a page short of its mark."""
-    return MARK.encode() in page or _OPENING.encode().startswith(page)
+def _record(notebooks: Mapping[str, Any], site: Path) -> dict[str, Any]:
+    from llama_edu.classroom.site.recording import live_explorers, record
+    from llama_edu.course.chapter import require_chosen_model
+
+    require_chosen_model()
+    return {
+        cell: record(explorer, name, site)
+        for notebook in tqdm(notebooks.values(), "Recording", unit="chapter", disable=None)
+        for cell, name, explorer in live_explorers(notebook)
+    }
 
 
-def _body(notebook: Any) -> str:
-    """Formulas become MathML, which browsers draw by themselves. They wait out the Markdown
-    conversion behind placeholders."""
-    formulas: list[str] = []
-
-    def set_aside(match: re.Match[str]) -> str:
-        if match.lastgroup is None:
-            return match[0]
-        formulas.append(convert(match[match.lastgroup], display=match.lastgroup))
-        return f"FORMULA{len(formulas) - 1}X"
-
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            text = _CODE_OR_MATH.sub(set_aside, cell.source)
-            cell.source = text.replace("](../images/", "](images/").replace(".ipynb)", ".html)")
-        for output in cell.get("outputs", []):
-            if "image/png" in output.get("data", {}):
-                label = output.data.get("text/plain", "").strip("<>")
-                picture = f'src="data:image/png;base64,{output.data["image/png"]}"'
-                output.data = {"text/html": f'<img alt="{html.escape(label)}" {picture}>'}
-    body, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
-    body = re.sub(r'<p class="own-file">.*?</p>', "", body)  # a reader of the pages has none
-    return re.sub(r"FORMULA(\d+)X", lambda match: formulas[int(match[1])], body)
+def _publish(site: Path, folder: Path) -> None:
+    new = {folder / path.relative_to(site): path for path in site.rglob("*") if path.is_file()}
+    old = _listed(folder)
+    # The same file may be there already, and someone else's: a course folder's diagrams, say.
+    changed = [t for t, s in new.items() if not t.is_file() or t.read_bytes() != s.read_bytes()]
+    for target in changed:
+        _refuse_to_replace(target, old)
+    _write_list(folder, old | {*changed})
+    for target in sorted(changed, key=lambda path: path.suffix == ".html"):  # pages last
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(target, new[target].read_bytes())
+    for stale in old - new.keys():
+        stale.unlink(missing_ok=True)
+    _write_list(folder, (old | {*changed}) & new.keys())
 
 
-def _write(path: Path, title: str, body: str) -> None:
-    style = HtmlFormatter().get_style_defs(".highlight") + _STYLE
-    page = (
-        f'{_OPENING}<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{title}</title><style>{style}</style></head><body>{body}</body></html>\n"
-    )
-    write_whole(path, page.encode("utf-8"))
+def _listed(folder: Path) -> set[Path]:
+    names = (folder / LIST).read_text("utf-8", "replace") if (folder / LIST).is_file() else ""
+    paths = (folder / name for name in names.splitlines())
+    return {p for p in paths if p.is_file() and p.resolve().is_relative_to(folder.resolve())}
+
+
+def _write_list(folder: Path, paths: set[Path]) -> None:
+    names = sorted(path.relative_to(folder).as_posix() for path in paths)
+    write_whole(folder / LIST, "\n".join(names).encode("utf-8"))
+
+
+def _refuse_to_replace(path: Path, listed: set[Path]) -> None:
+    if path.exists() and not _is_ours(path, listed):
+        raise LlamaEduError(f"{path} is not from an export, and would be lost. Export elsewhere.")
+
+
+def _is_ours(path: Path, listed: set[Path]) -> bool:
+    """The first release kept no list, and wrote in place: a full disk could cut a page short."""
+    if path.suffix == ".html":
+        page = path.read_bytes()
+        return MARK.encode() in page or _FIRST_OPENING.encode().startswith(page)
+    index = path.parent.parent / "index.html"
+    return path in listed or (path.suffix == ".svg" and index.is_file() and _is_ours(index, listed))

@@ -19,7 +19,7 @@ from llama_edu.checkpoints.save import save_model
 from llama_edu.checkpoints.sources import BUNDLED_MODEL, COURSE_MODEL, chosen_model, locate
 from llama_edu.checkpoints.tokenizer import Tokenizer, load_tokenizer
 from llama_edu.course import notes
-from llama_edu.course.display import prepare_for_slides, varies
+from llama_edu.course.display import varies
 from llama_edu.device import describe_device, pick_device
 from llama_edu.model.transformer import LlamaTransformer
 
@@ -97,7 +97,6 @@ def start() -> Chapter:
         print(
             "The prose describes SmolLM2-135M, so the sizes and results below will differ from it."
         )
-    prepare_for_slides()
     return chapter
 
 
@@ -105,6 +104,12 @@ def prefetch() -> str:
     """Download what start() needs. Returns its source: the bundled model, if the course's own is
     out of reach. A model that the user chose is never replaced."""
     return _fetch()[0]
+
+
+def require_chosen_model() -> None:
+    """For work that must not fall back on the bundled model unasked."""
+    if trouble := _fetch()[1]:
+        raise trouble
 
 
 def _fetch() -> tuple[str, HubError | None]:

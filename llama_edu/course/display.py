@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 
@@ -49,15 +48,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Prose:
     cells = [[f"{c:,}" if type(c) is int else str(c) for c in row] for row in rows]
     lines = [header, [":--", *["--:"] * (len(header) - 1)], *cells]
     return Prose("\n".join("| " + " | ".join(line) + " |" for line in lines))
-
-
-_SLIDE_STYLE = """
-[data-jp-deck-mode='presenting'] .jp-WindowedPanel-outer::after { display: none !important }
-"""
-
-
-def prepare_for_slides() -> None:
-    """JupyterLab leaves room to scroll past a notebook's end. In a slide show it then scrolls
-    into that empty room, and the slide goes out of sight."""
-    if get_ipython() is not None:
-        display({"text/html": f"<style>{_SLIDE_STYLE}</style>", "text/plain": ""}, raw=True)

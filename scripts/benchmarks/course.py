@@ -3,11 +3,14 @@
 import statistics
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stdout
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import ipywidgets as widgets
 import psutil
@@ -87,6 +90,27 @@ def stages() -> None:
     command = [sys.executable, "-m", "llama_edu", "check", path]
     whole = partial(subprocess.run, command, check=True, capture_output=True)
     row("llama-edu check", f"{statistics.median(seconds(whole) for _ in range(5)):.1f} s")
+
+
+def site() -> None:
+    """`export`, and what Chromium loads for each page, scrolled to its end with no control used."""
+    from browser import new_page
+
+    with tempfile.TemporaryDirectory() as work, new_page() as page:
+        for flags in ([], ["--explorers"]):
+            command = [sys.executable, "-m", "llama_edu", "export", work, *flags]
+            took = seconds(partial(subprocess.run, command, check=True, capture_output=True))
+            files = [path for path in Path(work).rglob("*") if path.is_file()]
+            size = sum(path.stat().st_size for path in files)
+            row("export", *flags, f"{took:.0f} s", f"{size / 1e6:.1f} MB", f"{len(files):,} files")
+        fetched: set[str] = set()
+        page.on("request", lambda asked: fetched.add(url2pathname(urlsplit(asked.url).path)))
+        for path in sorted(Path(work).glob("*.html")):
+            fetched.clear()
+            page.goto(path.as_uri())
+            page.evaluate("[...document.images].forEach(image => image.loading = 'eager')")
+            page.wait_for_timeout(2000)
+            row(path.name, f"{sum(Path(name).stat().st_size for name in fetched) / 1e6:.2f} MB")
 
 
 def browser() -> None:

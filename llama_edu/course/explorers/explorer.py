@@ -17,7 +17,7 @@ from llama_edu_hooks import WIDGET_VIEW
 # when the widget appears, and only if that is what has happened. Elsewhere it finds no cell.
 _COME_BACK = """setTimeout(() => {
     const next = this.closest('.jp-Cell')?.nextElementSibling;
-    if (next?.matches('.jp-mod-active') && document.body.dataset.jpDeckMode !== 'presenting')
+    if (next?.matches('.jp-mod-active'))
         this.closest('.widget-vbox').scrollIntoView({block: 'nearest'});
 }, 400)"""
 
@@ -81,9 +81,10 @@ class Explorer:
         self.redraw()
 
     def _say(self, text: str, dim: bool) -> None:
+        self.said, self.is_stale = text, dim
         # JupyterLab typesets $...$ within one text node; a span around each sign keeps it text.
         safe = html.escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
-        faded = "<style>.llama-edu-stale { opacity: 0.3 }</style>" * dim
+        faded = "<style>.llama-edu-stale { opacity: 0.3 }</style>" if dim else ""
         self.note.value = text and f'{faded}<div style="line-height: 1.4">{safe}</div>'
         (self.picture.add_class if dim else self.picture.remove_class)("llama-edu-stale")
 

@@ -1,13 +1,15 @@
 """Which global names a cell takes from other cells, and which it sets."""
 
 import dis
+from collections.abc import Iterator, Sequence
 from types import CodeType
 
 
-def reads_and_writes(source):
+def reads_and_writes(source: str) -> tuple[set[str], set[str]]:
     """A function's globals always count as read, since it may be called long after."""
     code = compile(source, "cell", "exec")
-    reads, writes = set(), set()
+    reads: set[str] = set()
+    writes: set[str] = set()
     for step in dis.get_instructions(code):
         if step.opname == "LOAD_NAME" and step.argval not in writes:
             reads.add(step.argval)
@@ -20,7 +22,18 @@ def reads_and_writes(source):
     return reads, writes
 
 
-def _globals_in(code):
+def needed_by(index: int, sources: Sequence[str]) -> set[int]:
+    """The earlier cells that set what this one reads, and those that they need in turn."""
+    wanted, needed = reads_and_writes(sources[index])[0], set()
+    for earlier in reversed(range(index)):
+        reads, writes = reads_and_writes(sources[earlier])
+        if writes & wanted:
+            needed.add(earlier)
+            wanted = (wanted - writes) | reads
+    return needed
+
+
+def _globals_in(code: CodeType) -> Iterator[str]:
     for step in dis.get_instructions(code):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield step.argval

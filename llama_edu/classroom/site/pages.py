@@ -1,0 +1,142 @@
+"""Notebooks and docs as the Markdown that Sphinx reads (MyST)."""
+
+import base64
+import html
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+_DIAGRAM = re.compile(r"!\[(?P<alt>.*?)\]\(\.\./(?P<path>images/[^)]+)\)")
+_ENTRY = re.compile(r"^\*\*(.+?)\.\*\* (.+?notebooks/(\w+)\.ipynb#([\w-]+)\))$", re.M | re.S)
+# Furo has a list of sections in its margin, and asks for this class on a second one. But below
+# 1,312 pixels, the margin is folded away.
+_SECTIONS = """```{contents} In this chapter
+:local:
+:depth: 1
+:backlinks: none
+:class: this-will-duplicate-information-and-it-is-still-useful-here
+```"""
+_SET_UP = {"%pip install": "Set-up: is it installed?", "course.start()": "Set-up: load the model"}
+_OF_THE_LEARNER = re.compile(r"○|\| Chapter \d+ \||<A progress bar")  # a reader has no progress
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+    chapter: str
+    section: str
+
+
+def terms(glossary: str) -> list[Term]:
+    return [Term(*entry) for entry in _ENTRY.findall(glossary)]
+
+
+def anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lstrip("# ").lower()).replace(" ", "-")
+
+
+def doc_page(text: str) -> str:
+    return re.sub(r"\]\((?:\.\./notebooks/)?(\w+)\.ipynb", r"](\1.md", text)
+
+
+def glossary_page(glossary: str) -> str:
+    entries = (f"{term.name}\n  {' '.join(term.meaning.split())}" for term in terms(glossary))
+    opening = glossary[: glossary.index("\n**")]
+    return doc_page("\n\n".join([opening, "```{glossary}", *entries, "```"]))
+
+
+def front_page(notebooks: Mapping[str, Any], is_recorded: bool) -> str:
+    rows = []
+    for name, notebook in notebooks.items():
+        question = re.findall(r"\*\*(.+?)\*\*", notebook.cells[0].source)[0]
+        rows.append(f"[]({name}.md)\n: {question}")
+    explorers = "play recorded frames" if is_recorded else "are shown as pictures"
+    return "\n\n".join(
+        [
+            "# How Llama works",
+            "Derive each part of a language model, see it move, and then break it inside a real "
+            "pretrained one. You need Python, basic PyTorch and matrix products. Chapters 1 to 7 "
+            "build the whole architecture, and the rest make it work.",
+            "These pages are the course's notebooks, with their results. Here the explorers "
+            f"{explorers}. To have your exercises checked, and to change any cell, run the "
+            "notebooks: in a copy of the course, type `python start.py`.",
+            *rows,
+            "The [glossary](glossary.md) defines each term, and the [reference](reference.md) has "
+            "the shapes and formulas on one page.",
+            "\n".join(["```{toctree}\n:hidden:\n", *notebooks, "glossary", "reference", "```"]),
+        ]
+    )
+
+
+def chapter_page(
+    notebook: Any, taught: Sequence[Term], recordings: Mapping[str, Any], site: Path
+) -> str:
+    """`recordings` is by cell id. The figures go into the site's `figures` folder."""
+
+    def mark_terms(heading: re.Match[str]) -> str:  # so that a search leads to the very section
+        here = [term.name for term in taught if term.section == anchor(heading[0])]
+        return "".join(f"```{{index}} ! {name}\n```\n\n" for name in here) + heading[0]
+
+    def diagram(found: re.Match[str]) -> str:
+        size = re.findall(r'viewBox="0 0 (\d+) (\d+)"', (site / found["path"]).read_text("utf-8"))
+        return _picture(found["path"], found["alt"], size[0], "picture enlarged")
+
+    parts, has_sections = [], False
+    for cell in notebook.cells:
+        if not has_sections and (cell.cell_type == "code" or cell.source.startswith("## ")):
+            parts.append(_SECTIONS)
+            has_sections = True
+        if cell.cell_type == "markdown":
+            text = re.sub(r"^#+ .*", mark_terms, cell.source, flags=re.MULTILINE)
+            parts.append(doc_page(_DIAGRAM.sub(diagram, text)))
+        elif "course.summary(" not in cell.source:
+            code = [
+                f"````python\n{cell.source}\n````",
+                *_results(cell, recordings.get(cell.id), site),
+            ]
+            fold = next((name for sign, name in _SET_UP.items() if sign in cell.source), None)
+            parts += [f"<details><summary>{fold}</summary>", *code, "</details>"] if fold else code
+    return "\n\n".join(parts)
+
+
+def _results(cell: Any, recording: Any, site: Path) -> Iterator[str]:
+    for number, output in enumerate(cell.outputs):
+        data = output.get("data", {})
+        text = output.get("text") or data.get("text/plain", "")
+        if _OF_THE_LEARNER.match(text):
+            continue
+        if "image/png" in data:
+            png, path = base64.b64decode(data["image/png"]), f"figures/{cell.id}-{number}.png"
+            (site / path).parent.mkdir(exist_ok=True)
+            (site / path).write_bytes(png)
+            path = recording["frames"][0]["picture"] if recording else path
+            picture = _picture(path, text.strip("<>"), Image.open(io.BytesIO(png)).size, "picture")
+            yield _explorer(picture, recording) if text.startswith("<Explorer") else picture
+        elif "text/markdown" in data:
+            yield data["text/markdown"]
+        elif text.startswith("<Run this cell"):
+            yield '<p class="aside">This viewer needs the running notebook.</p>'
+        else:
+            lines = html.escape(text.rstrip("\n"))
+            yield f'<pre class="result">{lines}</pre>'
+
+
+def _picture(path: str, alt: str, size: Sequence[Any], kind: str) -> str:
+    image = f'src="{path}" alt="{html.escape(alt)}" width="{size[0]}" height="{size[1]}"'
+    return f'<div class="{kind}"><img {image} loading="lazy"></div>'
+
+
+def _explorer(picture: str, recording: Any) -> str:
+    if recording is None:
+        return f'{picture}<p class="aside">To move this explorer, run the notebook.</p>'
+    frames = json.dumps(recording, separators=(",", ":")).replace("<", "\\u003c")
+    return (
+        f'<div class="explorer"><script type="application/json">{frames}</script>{picture}'
+        '<p class="aside">These frames are recorded, at a few values of each control. The '
+        "notebook's explorer takes any.</p></div>"
+    )
