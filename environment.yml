@@ -9,7 +9,7 @@ dependencies:
   - filelock>=3.30
   - furo>=2024.8
   - huggingface_hub>=1.5,<3
-  - ipywidgets>=8.1
+  - ipywidgets>=7.7.1
   - jupyterlab>=4.4
   - matplotlib-base>=3.10
   - myst-parser>=4

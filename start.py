@@ -29,7 +29,7 @@ FIRST_CHAPTER = "notebooks/01_architecture_overview.ipynb"
 OLDEST_PYTHON = (3, 11)
 TORCH = "torch>=2.6"
 TORCH_BUILDS = "https://download.pytorch.org/whl/"
-COMMANDS = "params generate train check init export download doctor".split()  # of llama-edu
+COMMANDS = "params generate train check init update grade quiz export download doctor".split()
 INTERRUPTED = 130
 
 COURSE_MODULES = "llama_edu torch jupyterlab ipywidgets matplotlib transformers psutil".split()
@@ -48,7 +48,7 @@ def main(arguments):
     if task in ("-h", "--help"):
         print(__doc__)
         return 0
-    if task in COMMANDS:
+    if task in COMMANDS + ["--version"]:
         return run([prepare(for_tests=False), "-m", "llama_edu"] + arguments, as_typed=True)
     if task not in ("", "test", "lint") and not task.startswith("-"):
         sys.exit("There is no task %r.\n\n%s" % (task, __doc__))

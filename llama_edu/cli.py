@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -101,9 +102,35 @@ def check(options: Options) -> int:
 
 def init(options: Options) -> None:
     """write the notebooks and their images into a folder, keeping any that you have edited"""
-    from llama_edu.classroom.materials import hand_out
+    from llama_edu.classroom.handing_out import hand_out
 
-    print(*hand_out(options.folder, options.restore), sep="\n")
+    print(*hand_out(options.folder, options.restore, options.chapters), sep="\n")
+
+
+def update(options: Options) -> None:
+    """bring a course folder or a clone up to today's course, carrying your work over"""
+    from llama_edu.classroom.update import update
+
+    print(*update(options.folder, dry_run=options.dry_run, chapters=options.chapters), sep="\n")
+
+
+def grade(options: Options) -> None:
+    """mark a class's notebooks and my_llama.py files by running them; it is no sandbox"""
+    from llama_edu.classroom.grading.run import grade_class
+
+    names = ("chapters", "exercises", "seconds", "memory", "jobs")
+    chosen = {name: getattr(options, name) for name in names}
+    try:
+        print(grade_class(options.submissions, options.out, **chosen))
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Run the same command again to carry on.") from None
+
+
+def quiz(options: Options) -> None:
+    """write a quiz for Moodle and for paper, with its key apart"""
+    from llama_edu.classroom.quiz_files import write_quiz
+
+    print(write_quiz(options.out, options.chapters, options.seed, options.versions))
 
 
 def export(options: Options) -> None:
@@ -138,8 +165,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
 
+def _version() -> str:
+    try:
+        return metadata.version("llama-edu")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="llama-edu", description="A course on how Llama works.")
+    parser.add_argument("--version", action="version", version=f"llama-edu {_version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[[Options], int | None]) -> Callable[..., Any]:
@@ -182,6 +217,24 @@ def _parser() -> argparse.ArgumentParser:
     add = command(init)
     add("folder", type=Path)
     add("--restore", metavar="CHAPTER", help="put back this chapter (say 3), keeping your copy too")
+    add("--chapters", metavar="LIST", help="only these, say 1-4 or 1,5-7 (default: all)")
+    add = command(update)
+    add("folder", type=Path)
+    add("--dry-run", **switch, help="only say what would change")
+    add("--chapters", metavar="LIST", help="add these to a folder that has only some")
+    add = command(grade)
+    add("submissions", type=Path, help="a folder or a zip")
+    add("--out", type=Path, required=True, metavar="FOLDER")
+    add("--chapters", metavar="LIST", help="say 3-4 (default: those that were handed in)")
+    add("--exercises", type=Path, metavar="FILE", help="your own exercises, to grade as well")
+    add("--seconds", type=float, default=15, metavar="S", help="for one answer (default: 15)")
+    add("--memory", type=float, default=2, metavar="GIB", help="for one answer (default: 2)")
+    add("--jobs", **count, help="students at once (default: as cores and memory allow)")
+    add = command(quiz)
+    add("--out", type=Path, required=True, metavar="FOLDER")
+    add("--chapters", metavar="LIST", help="say 1-4 (default: all)")
+    add("--seed", **count, help="default: a new one, which the key records")
+    add("--versions", **count, default=1, help="the same questions with other numbers (default: 1)")
     add = command(export)
     add("folder", type=Path)
     add("--explorers", **switch, help="record the explorers too: needs the model, and some minutes")

@@ -9,13 +9,26 @@ import os
 import tempfile
 
 import torch
-from benchmarks.course import browser, chapters, checks, explorers, site, stages
+from benchmarks.course import browser, chapters, checks, explorers, grading, site, stages
 from benchmarks.inference import context, decode, int8, memory
 from benchmarks.training import training
 
 from llama_edu.device import describe_device, pick_device
 
-ALL = [chapters, explorers, browser, checks, stages, site, decode, context, int8, memory, training]
+ALL = [
+    chapters,
+    explorers,
+    browser,
+    checks,
+    stages,
+    site,
+    grading,
+    decode,
+    context,
+    int8,
+    memory,
+    training,
+]
 
 if __name__ == "__main__":
     by_name = {benchmark.__name__: benchmark for benchmark in ALL}

@@ -18,8 +18,8 @@ import nbformat
 import pytest
 from playwright.sync_api import sync_playwright
 
-from llama_edu.classroom.materials import hand_out
-
+ROOT = Path(__file__).parents[1]
+_OWN_WORK = shutil.ignore_patterns("my_llama.py", "*.jsonl", ".*")
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 NEEDS_A_BROWSER = [
@@ -96,7 +96,8 @@ def jupyterlab(size: tuple[int, int] = (1280, 720)) -> Iterator[Lab]:
     """Serves a fresh copy of the course, with settings of its own."""
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        hand_out(home / "course")
+        for name in ("notebooks", "images"):  # as they are now, committed or not
+            shutil.copytree(ROOT / name, home / "course" / name, ignore=_OWN_WORK)
         settings = home / "settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
         settings.parent.mkdir(parents=True)
         settings.write_text(json.dumps({"fetchNews": "false"}), encoding="utf-8")

@@ -41,12 +41,12 @@ def check_explorers(page, expected):
         assert picture_of(explorer) != before
 
 
-def use_the_controls(page, explorer):
+def use_the_controls(page, explorer, text):
     """Leaves the focus in a control, where the next Page Down must still turn the page."""
     before = picture_of(explorer)
     address = explorer.locator("img").get_attribute("src")
     if (box := explorer.locator("input[type=text]")).count():
-        box.fill(f"Llamas carry {box.input_value()[:20]}")
+        box.fill(text)
         box.press("Enter")
     else:
         handle = explorer.locator(".noUi-handle").first
@@ -74,7 +74,7 @@ def check_show(lab, route, scale):
         seen.append((press["place"], press["has_notice"], press["pieces"]))
         explorer = page.locator(f"{SLIDE} {EXPLORER}:visible")
         if explorer.count() and not is_used:
-            use_the_controls(page, explorer)
+            use_the_controls(page, explorer, f"The {route} at {scale} shows a llama in")
             is_used = True
     assert is_used and any(has_notice for _, has_notice, _ in seen)
     assert route == "Slides" or len(seen) <= 30

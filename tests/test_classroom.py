@@ -9,7 +9,7 @@ from helpers import NOTEBOOKS, ROOT, run_python, write_json
 import llama_edu as le
 from llama_edu.classroom import doctor
 from llama_edu.classroom.download import copy_course_model
-from llama_edu.classroom.materials import hand_out
+from llama_edu.classroom.handing_out import hand_out
 from llama_edu.course.chapter import Chapter
 from llama_edu.terminal import own_command
 

@@ -14,7 +14,8 @@ from torch.nn import functional as F
 
 import llama_edu as le
 from llama_edu.course import check, hint, solution
-from llama_edu.course.exercises.exercise import EXERCISES
+from llama_edu.course.exercises.exercise import EXERCISES, Draw
+from llama_edu.course.exercises.grading import grade
 
 FUNCTIONS = [id for id, exercise in EXERCISES.items() if exercise.cases]
 NUMBERS = [id for id in EXERCISES if id not in FUNCTIONS]
@@ -164,3 +165,16 @@ def test_a_ready_made_version_does_not_pass_and_is_told_why(id, answer, name):
 
 def test_a_learners_function_may_have_a_forbidden_name():
     assert check("repeat_kv", run_code(EXERCISES["repeat_kv"].code, "repeat_kv")).passed
+
+
+@pytest.mark.parametrize("id", FUNCTIONS)
+def test_another_seed_has_other_inputs_on_which_right_answers_pass(id):
+    exercise = EXERCISES[id]
+
+    def inputs(seed):
+        cases = exercise.cases(Draw(seed))
+        return repr([[getattr(item, "__dict__", item) for item in case] for case in cases])
+
+    assert inputs(1) != inputs(0) == inputs(0)
+    for seed, answer in enumerate(RIGHT[id], start=1):
+        assert (result := grade(exercise, answer, seed)), result.message

@@ -9,7 +9,7 @@ import llama_edu as le
 from llama_edu.classroom import export
 from llama_edu.classroom.cell_names import needed_by
 from llama_edu.classroom.export import LIST, export_html
-from llama_edu.classroom.materials import hand_out
+from llama_edu.classroom.handing_out import hand_out
 from llama_edu.classroom.site import pages
 from llama_edu.classroom.site.building import MARK
 from llama_edu.classroom.site.recording import record
@@ -23,7 +23,7 @@ def built(monkeypatch):
     """Stands in for Sphinx: the site is whatever is put in this dict."""
     files = {"index.html": f"<html>{MARK}</html>"}
 
-    def build(notebooks, recordings, work):
+    def build(notebooks, images, recordings, work):
         for name, text in files.items():
             (work / name).parent.mkdir(exist_ok=True)
             (work / name).write_text(text, encoding="utf-8")

@@ -92,13 +92,15 @@ def work(control):
     """As a keyboard would. Returns the keys that undo it."""
     if control.get_attribute("type") == "checkbox":
         control.press("Space")
-        return "Space"
+        return ["Space"]
     is_first = control.evaluate("c => (c.selectedIndex ?? +c.value) === 0")
     is_slider = control.get_attribute("type") == "range"
     keys = ["ArrowRight", "ArrowLeft"] if is_slider else ["ArrowDown", "ArrowUp"]
     there, back = keys if is_first else keys[::-1]
-    control.press(there)
-    return back
+    times = 2 if control.evaluate("c => c.labels[0].textContent") == "model" else 1
+    for _ in range(times):  # two neighbouring models have the same sizes
+        control.press(there)
+    return [back] * times
 
 
 @pytest.mark.parametrize("width", [390, 1280])
@@ -118,7 +120,8 @@ def test_each_recorded_control_changes_what_is_shown(site, width):
                     picture, note = shown(explorer)
                     only_says = note != before[1] and ("⚠" in note or "It goes on" in note)
                     assert picture != before[0] or only_says, (path.name, label)
-                    control.press(undo)
+                    for key in undo:
+                        control.press(key)
             page.wait_for_function("[...document.images].every(image => image.complete)")
             assert page.evaluate(BROKEN_IMAGES) == [] and page.blocked == []
 

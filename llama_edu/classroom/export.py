@@ -9,7 +9,7 @@ import nbformat
 from tqdm import tqdm
 
 from llama_edu.checkpoints.files import write_whole
-from llama_edu.classroom.materials import chapters
+from llama_edu.classroom.materials import released
 from llama_edu.classroom.site.building import MARK, build
 from llama_edu.errors import LlamaEduError
 
@@ -19,13 +19,19 @@ _FIRST_OPENING = f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">
 
 def export_html(folder: Path, *, explorers: bool = False) -> Path:
     """Returns the front page. Files from an earlier export are replaced; no other file is."""
-    notebooks = {path.stem: nbformat.read(path, as_version=4) for path in chapters()}
+    course = released()
+    images = {name: data for name, data in course.items() if name.endswith(".svg")}
+    notebooks = {
+        Path(name).stem: nbformat.reads(data.decode("utf-8"), as_version=4)
+        for name, data in course.items()
+        if name not in images
+    }
     for name in [*notebooks, "index", "glossary", "reference", "search"]:  # before the long wait
         _refuse_to_replace(folder / f"{name}.html", _listed(folder))
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="llama-edu-") as work:
         recordings = _record(notebooks, Path(work, "site")) if explorers else {}
-        _publish(build(notebooks, recordings, Path(work)), folder)
+        _publish(build(notebooks, images, recordings, Path(work)), folder)
     return folder / "index.html"
 
 

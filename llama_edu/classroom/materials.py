@@ -1,53 +1,98 @@
-"""The notebooks and images, wherever the package was installed from: this is `llama-edu init`."""
+"""The course as released, wherever the package was installed from."""
 
-import itertools
-import os
+import json
+import re
+import warnings
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from llama_edu.checkpoints.files import write_whole
+from llama_edu.classroom import git
 from llama_edu.errors import LlamaEduError
+from llama_edu.places import MATERIALS
+from llama_edu_hooks.saving import drop_live_widgets
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries them inside the package. In a checkout they are beside it.
-MATERIALS = _PACKAGE / "materials" if (_PACKAGE / "materials").is_dir() else _PACKAGE.parent
-
-
-def chapters() -> list[Path]:
-    """Not the copies that a learner or --restore made, which have a space, dot or dash."""
-    found = sorted((MATERIALS / "notebooks").glob("[0-9][0-9]_*.ipynb"))
-    return [path for path in found if path.stem.replace("_", "").isalnum()]
+# Not the copies that a learner or --restore made, which have a space, dot or dash.
+_OURS = re.compile(r"notebooks/\d\d_\w+\.ipynb|images/\w+\.svg")
+Course = dict[str, bytes]  # by a file's name in a course folder, such as "images/05_swiglu.svg"
 
 
-def images() -> list[Path]:
-    return sorted((MATERIALS / "images").glob("*.svg"))
+def released() -> Course:
+    """In a clone that is the last commit, so that a teacher's own answers stay with the teacher."""
+    if git.is_clone(MATERIALS):
+        course = committed(MATERIALS, "HEAD")
+        if edited := [name for name in course if _has_other_cells(MATERIALS / name, course[name])]:
+            warnings.warn(
+                f"Your changes to {', '.join(edited)} are left out. To release one, commit it.",
+                stacklevel=2,
+            )
+    else:
+        paths = [*MATERIALS.glob("notebooks/*"), *MATERIALS.glob("images/*")]
+        found = {path.relative_to(MATERIALS).as_posix(): path for path in sorted(paths)}
+        course = {name: path.read_bytes() for name, path in found.items() if _OURS.fullmatch(name)}
+    return {name: _fit_to_hand_out(name, data) for name, data in course.items()}
 
 
-def hand_out(folder: Path, restore: str | None = None) -> list[str]:
-    """Write what is missing, and never over what is there. Returns a report, line by line."""
-    restored = None if restore is None else _find_chapter(restore)
-    if folder.resolve() == MATERIALS.resolve():
-        raise LlamaEduError(f"{folder} holds the originals. Choose another folder.")
-    report, written = [], 0
-    for source in chapters() + images():
-        target, original = folder / source.parent.name / source.name, source.read_bytes()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source == restored and target.exists() and target.read_bytes() != original:
-            report.append(f"Restored {target.name}. Your copy is now {_set_aside(target).name}.")
-        if not os.path.lexists(target):
-            write_whole(target, original)
-            written += 1
-        elif target.read_bytes() != original:
-            report.append(f"Kept your {target.name}, which differs from the original.")
-    return [*report, f'Wrote {written} files. Open the course with: jupyter lab "{folder}"']
+def committed(clone: Path, commit: str) -> Course:
+    names = git.lines(clone, "ls-tree", "-r", "--name-only", commit, "notebooks", "images")
+    return git.files_at(clone, commit, filter(_OURS.fullmatch, names))
 
 
-def _find_chapter(name: str) -> Path:
-    for path in chapters():
-        if name.zfill(2) in (path.name[:2], path.stem, path.name):
-            return path
-    raise LlamaEduError(f"There is no chapter {name!r}. Give a number from 1 to {len(chapters())}.")
+def chapter_of(name: str) -> int:
+    """A diagram's name, too, begins with its chapter's number."""
+    number = Path(name).name[:2]
+    return int(number) if number.isdigit() else 0
 
 
-def _set_aside(path: Path) -> Path:
-    names = (path.with_suffix(f".edited-{number}.ipynb") for number in itertools.count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+def part_of(course: Course, chapters: Collection[int] | None) -> Course:
+    if chapters is None:
+        return course
+    return {name: data for name, data in course.items() if chapter_of(name) in {0, *chapters}}
+
+
+def parse_chapters(text: str, last: int) -> list[int]:
+    """ "1-3,7" -> [1, 2, 3, 7]"""
+    spans = [re.fullmatch(r"\s*(\d{1,3})(?:\s*[-–]\s*(\d{1,3}))?\s*", s) for s in text.split(",")]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+    if not all(spans) or not all(r and r[0] >= 1 and r[-1] <= last for r in ranges):
+        raise LlamaEduError(
+            f"Can't read the chapters {text!r}. Give numbers from 1 to {last}, as in 1-4 or 3,5."
+        )
+    return sorted({number for numbers in ranges for number in numbers})
+
+
+def _has_other_cells(path: Path, data: bytes) -> bool:
+    def cells(notebook: Any) -> list[str]:
+        return ["".join(cell["source"]) for cell in json.loads(notebook)["cells"]]
+
+    try:
+        return path.suffix == ".ipynb" and cells(path.read_bytes()) != cells(data)
+    except (OSError, ValueError, KeyError, TypeError):
+        return True
+
+
+def _fit_to_hand_out(name: str, data: bytes) -> bytes:
+    """Without the dead widgets that an editor may have saved into it."""
+    if not name.endswith(".ipynb"):
+        return data
+    try:
+        notebook, before = json.loads(data), json.loads(data)
+    except ValueError:
+        raise LlamaEduError(f"{MATERIALS / name} is damaged. Get the course again.") from None
+    drop_live_widgets(notebook)
+    notebook["metadata"].pop("widgets", None)
+    practice = [c for c in notebook["cells"] if "exercise" in c["metadata"].get("tags", [])]
+    if any("not attempted" not in str(cell["outputs"]) for cell in practice if cell["outputs"]):
+        warnings.warn(
+            f"{name} has someone's answers in it, and this copy of the course has no original to "
+            "use in its place. Hand out from a fresh copy, or from a clone that has not committed "
+            "them.",
+            stacklevel=2,
+        )
+    return data if notebook == before else as_bytes(notebook)
+
+
+def as_bytes(notebook: Any) -> bytes:
+    """As Jupyter writes it."""
+    text = json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    return text.encode("utf-8", errors="backslashreplace")

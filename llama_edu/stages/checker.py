@@ -1,14 +1,16 @@
 """From a learner's file to a verdict on each stage: this is `llama-edu check`."""
 
 import json
+import re
 import textwrap
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
 
 from llama_edu.accounting.memory import weight_bytes
+from llama_edu.answers.process import Confinement, Worker
 from llama_edu.checkpoints.config import find_config
 from llama_edu.checkpoints.files import MIB, decode_text, read_bytes, read_json
 from llama_edu.checkpoints.hf_weights import SINGLE
@@ -16,8 +18,7 @@ from llama_edu.checkpoints.sources import BUNDLED, BUNDLED_MODEL, locate
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
 from llama_edu.stages.catalogue import STAGES, Verdict
-from llama_edu.stages.process import Worker
-from llama_edu.stages.reading import first_look
+from llama_edu.stages.reading import first_look, quote
 
 SMALL_LIMITS = {"seconds": 10.0, "bytes": 2.0**30}
 REAL_LIMITS = {"seconds": 90.0, "bytes": 2.0**32}
@@ -50,6 +51,7 @@ def check_source(
     path: Path,
     wanted: Collection[str] = tuple(STAGES),
     real_model: Callable[[], str] | None = None,
+    confinement: Confinement | None = None,
 ) -> list[Verdict]:
     """The verdicts on the `wanted` stages and on all that they need, in the course's order.
 
@@ -58,8 +60,10 @@ def check_source(
     """
     verdicts, needed = first_look(source), {id for last in wanted for id in _with_needs(last)}
     real = cache(lambda: _plain_weights(real_model()) if real_model else {})
-    with Worker(path.resolve(), source, SMALL_LIMITS) as worker:
-        unopened = cache(worker.open_file)
+    job = {"source": source, "path": str(path.resolve()), "limits": SMALL_LIMITS}
+    locate_line = partial(_line_in_traceback, source, path.resolve())
+    with Worker("llama_edu.stages.worker", job, locate_line, confinement) as worker:
+        unopened = cache(worker.open_job)
         for id in (id for id in STAGES if id in needed):
             if id in verdicts:
                 continue
@@ -75,6 +79,12 @@ def check_source(
             passed = Verdict(id, "passed", f"It is right on {tried}.")
             verdicts[id] = Verdict(id, "failed", problem) if problem else passed
     return [verdicts[id] for id in STAGES if id in needed]
+
+
+def _line_in_traceback(source: str, path: Path, log: str) -> str:
+    name = re.escape(path.name.encode("ascii", "backslashreplace").decode())
+    lines = re.findall(rf'[/\\]{name}", line (\d+)', log)
+    return quote(source, int(lines[0])) if lines else ""
 
 
 def _with_needs(id: str) -> Iterator[str]:

@@ -27,7 +27,9 @@ export class Show {
     this.dialog.innerHTML = FRAME;
     this.stage = this.dialog.querySelector("main");
     this.listeners = new AbortController();
-    this.resizes = new ResizeObserver(() => requestAnimationFrame(() => this.refit()));
+    const refitSoon = () => requestAnimationFrame(() => this.refit());
+    this.resizes = new ResizeObserver(refitSoon);
+    this.results = new MutationObserver(refitSoon); // a new one may land where nothing is shown
   }
 
   async open() {
@@ -111,11 +113,15 @@ export class Show {
 
   enter(index) {
     this.resizes.disconnect();
+    this.results.disconnect();
     this.slide?.classList.remove("current");
     Object.assign(this, { index, slide: this.slides[index].node, page: 0, step: 0 });
     this.slide.classList.add("current");
     this.pages = paginate(this.slide);
     this.resizes.observe(this.slide.firstChild);
+    for (const area of this.slide.querySelectorAll(".jp-OutputArea")) {
+      this.results.observe(area, { childList: true });
+    }
   }
 
   turn(direction) {
@@ -179,6 +185,7 @@ export class Show {
     const cell = piece ? cellOf(piece) : this.slides[this.index]?.cells[0];
     this.listeners.abort();
     this.resizes.disconnect();
+    this.results.disconnect();
     for (const view of this.views) view.dispose();
     this.dialog.remove();
     if (document.fullscreenElement) document.exitFullscreen();

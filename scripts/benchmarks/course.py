@@ -14,6 +14,7 @@ from urllib.request import url2pathname
 
 import ipywidgets as widgets
 import psutil
+from made_up_class import surprises, write_class
 from rebuild_notebooks import chapters as chapter_paths
 from rebuild_notebooks import run_afresh
 
@@ -111,6 +112,18 @@ def site() -> None:
             page.evaluate("[...document.images].forEach(image => image.loading = 'eager')")
             page.wait_for_timeout(2000)
             row(path.name, f"{sum(Path(name).stat().st_size for name in fetched) / 1e6:.2f} MB")
+
+
+def grading() -> None:
+    """`grade` on chapter 2 for a made-up class of 120, with the default limits."""
+    with tempfile.TemporaryDirectory() as work:
+        students, out = write_class(Path(work, "class"), 120), Path(work, "out")
+        command = [sys.executable, "-m", "llama_edu", "grade", f"{work}/class", "--out", str(out)]
+        for name in ("from nothing", "again"):
+            took = seconds(partial(subprocess.run, command, check=True, capture_output=True))
+            row(
+                name, f"{took:.0f} s", f"unexpected rows: {surprises(students, out / 'grades.csv')}"
+            )
 
 
 def browser() -> None:

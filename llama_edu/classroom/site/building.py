@@ -10,9 +10,9 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
-from llama_edu.classroom.materials import MATERIALS, images
 from llama_edu.classroom.site import pages
 from llama_edu.errors import LlamaEduError
+from llama_edu.places import MATERIALS
 
 MARK = '<meta name="generator" content="llama-edu export">'
 _MATHJAX_PARTS = ["input/tex-base", "[tex]/ams", "output/chtml", "a11y/assistive-mml"]
@@ -39,14 +39,19 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def build(notebooks: Mapping[str, Any], recordings: Mapping[str, Any], work: Path) -> Path:
+def build(
+    notebooks: Mapping[str, Any],
+    images: Mapping[str, bytes],
+    recordings: Mapping[str, Any],
+    work: Path,
+) -> Path:
     """Builds the site in work/site, where the recordings' frames already are."""
     source, site = work / "source", work / "site"
     shutil.copytree(Path(__file__).with_name("static"), source / "static")
     _copy_mathjax(source / "static" / "mathjax")
     (site / "images").mkdir(parents=True)
-    for image in images():
-        shutil.copyfile(image, site / "images" / image.name)
+    for name, image in images.items():
+        (site / name).write_bytes(image)
     glossary, reference = (
         (MATERIALS / "docs" / name).read_text("utf-8") for name in ("glossary.md", "reference.md")
     )

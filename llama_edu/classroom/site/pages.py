@@ -94,7 +94,7 @@ def chapter_page(
         if cell.cell_type == "markdown":
             text = re.sub(r"^#+ .*", mark_terms, cell.source, flags=re.MULTILINE)
             parts.append(doc_page(_DIAGRAM.sub(diagram, text)))
-        elif "course.summary(" not in cell.source:
+        elif not cell.source.startswith(("course.summary(", "course.diagram(")):
             code = [
                 f"````python\n{cell.source}\n````",
                 *_results(cell, recordings.get(cell.id), site),

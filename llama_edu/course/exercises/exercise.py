@@ -17,10 +17,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Draw:
-    """Random inputs that are the same every time, and leave torch's own generator alone."""
+    """Random inputs that depend only on the seed, and leave torch's own generator alone."""
 
-    def __init__(self) -> None:
-        self._generator = torch.Generator().manual_seed(0)
+    def __init__(self, seed: int = 0) -> None:
+        self._generator = torch.Generator().manual_seed(seed)
 
     def __call__(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self._generator)
@@ -28,12 +28,16 @@ class Draw:
     def ids(self, below: int, *shape: int) -> Tensor:
         return torch.randint(below, shape, generator=self._generator)
 
+    def whole(self, low: int, high: int) -> int:
+        """From low to high, both included."""
+        return low + int(self.ids(high - low + 1))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise:
     solution: Callable[..., Any]  # its name is the id, and its docstring the reasoning
     chapter: int
-    hints: Sequence[str]
+    hints: Sequence[str] = ()
     mistakes: Mapping[str, Any] = field(default_factory=dict)  # diagnosis -> wrong answer
     cases: Callable[[Draw], Iterable[Case]] | None = None  # smallest first; None asks for a number
     starter: Callable[..., Any] | None = None  # the faulty code of a "find the bug"

@@ -17,7 +17,8 @@ from llama_edu.course.exercises.result import Result
 from llama_edu.course.figures.style import CourseFigure
 
 
-def grade(exercise: Exercise, answer: Any) -> Result:
+def grade(exercise: Exercise, answer: Any, seed: int = 0) -> Result:
+    """The random inputs of any `seed` but 0 are ones that the learner has not seen."""
     if answer is None:
         return _not_attempted(exercise, "the answer is None")
     if learner_code.is_blank(answer):
@@ -27,7 +28,7 @@ def grade(exercise: Exercise, answer: Any) -> Result:
     if exercise.cases is None:
         return _grade_number(exercise, answer)
     with undisturbed(), exercise.context():
-        return _grade_function(exercise, answer, list(exercise.cases(Draw())))
+        return _grade_function(exercise, answer, list(exercise.cases(Draw(seed))))
 
 
 def _not_attempted(exercise: Exercise, why: str) -> Result:
@@ -50,7 +51,7 @@ def _grade_number(exercise: Exercise, answer: Any) -> Result:
     def equals(value: float) -> bool:
         if isinstance(value, int) and isinstance(expected, int):
             return number == value
-        return abs(number - value) <= exercise.tolerance * value
+        return abs(number - value) <= exercise.tolerance * abs(value)
 
     if equals(expected):
         return Result(True, f"{exercise.id}: passed. {number:,} is right.")
@@ -58,7 +59,7 @@ def _grade_number(exercise: Exercise, answer: Any) -> Result:
         if equals(value):
             return _wrong(exercise, diagnosis)
     direction = "high" if number > expected else "low"
-    if abs(number - expected) < 0.02 * expected:
+    if abs(number - expected) < 0.02 * abs(expected):
         cause = "Check the small parts." if isinstance(expected, int) else "Did you round early?"
         return _wrong(exercise, f"{number:,} is close, but too {direction}. {cause}")
     return _wrong(exercise, f'{number:,} is too {direction}. Try `hint("{exercise.id}")`.')

@@ -28,6 +28,11 @@ def in_sight(*parts: widgets.Widget) -> widgets.Widget:
     return widgets.VBox([*parts, hook])
 
 
+def view_of(widget: widgets.Widget) -> dict[str, Any]:
+    """The part of an output that shows a live widget, in ipywidgets 7 and 8 alike."""
+    return {WIDGET_VIEW: {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}}
+
+
 class Explorer:
     """Calls `update(**values of the controls)` on every change, and shows the new picture.
 
@@ -91,7 +96,7 @@ class Explorer:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         """The live widget, and its first frame for viewers that have no kernel."""
         return {
-            WIDGET_VIEW: self.widget._repr_mimebundle_()[WIDGET_VIEW],
+            **view_of(self.widget),
             "image/png": base64.b64encode(self.picture.value).decode("ascii"),
             "text/plain": f"<Explorer: {self.live.figure.get_label()}>",
         }

@@ -15,12 +15,11 @@ from torch import Tensor, nn
 from llama_edu import lab
 from llama_edu.course.chapter import Chapter
 from llama_edu.course.explorers import controls
-from llama_edu.course.explorers.explorer import Explorer, in_sight
+from llama_edu.course.explorers.explorer import Explorer, in_sight, view_of
 from llama_edu.course.figures import porting
 from llama_edu.lab.compare import TOLERANCE, relative_error
 from llama_edu.model.attention import Attend
 from llama_edu.model.rope import rotate
-from llama_edu_hooks import WIDGET_VIEW
 
 STEPS = [
     "attention_norm", "attention.rope.q", "attention.rope.k", "attention.attend", "attention",
@@ -85,7 +84,7 @@ class SourceViewer:
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return {
-            WIDGET_VIEW: self.widget._repr_mimebundle_()[WIDGET_VIEW],
+            **view_of(self.widget),
             "text/plain": f"<Run this cell to compare the source of: {', '.join(self._pairs)}>",
         }
 

@@ -8,11 +8,10 @@ import ipywidgets as widgets
 from IPython.display import display
 
 from llama_edu.course.explorers import controls
-from llama_edu.course.explorers.explorer import Explorer
+from llama_edu.course.explorers.explorer import Explorer, view_of
 from llama_edu.course.figures import training
 from llama_edu.course.figures.style import CourseFigure
 from llama_edu.training import LESSON, Trainer, stored_trials
-from llama_edu_hooks import WIDGET_VIEW
 
 
 def schedule() -> Explorer:
@@ -55,8 +54,8 @@ class LiveLoss:
         self.bar = widgets.IntProgress(max=steps, description="training")
         self.picture = widgets.Image(format="png", layout={"max_width": "100%"})
         self(trainer)
-        view = widgets.VBox([self.bar, self.picture])._repr_mimebundle_()[WIDGET_VIEW]
-        display({WIDGET_VIEW: view, "text/plain": "<A progress bar and a live curve>"}, raw=True)
+        view = view_of(widgets.VBox([self.bar, self.picture]))
+        display(view | {"text/plain": "<A progress bar and a live curve>"}, raw=True)
 
     def __call__(self, trainer: Trainer) -> None:
         done = len(trainer.losses)

@@ -69,7 +69,15 @@ def _without_the_two(head_dim: int, theta: float) -> Tensor:
 
 @exercise(
     chapter=3,
-    cases=lambda draw: [(4, 100.0), (2, 10.0), (6, 50.0), (8, 1e4), (64, 1e5), (128, 5e5)],
+    cases=lambda draw: [
+        (4, 100.0),
+        (2, 10.0),
+        (6, 50.0),
+        (8, 1e4),
+        (64, 1e5),
+        (128, 5e5),
+        (2 * draw.whole(5, 60), float(draw.whole(99, 9999))),
+    ],
     starter=_without_the_two,
     tolerance=1e-5,
     hints=[
@@ -222,6 +230,7 @@ def _speeds(draw: Draw) -> Iterator[Case]:
     yield rope_frequencies(16, 1e4), 4.0, 64
     yield rope_frequencies(128, 5e5)[24:40], 8.0, 8192
     yield rope_frequencies(64, 5e5)[14:], 32.0, 8192
+    yield rope_frequencies(12, 500.0), float(draw.whole(2, 40)), draw.whole(30, 300)
 
 
 def _blended(freqs: Tensor, factor: float, length: int, keep: Callable[[Tensor], Tensor]) -> Tensor:

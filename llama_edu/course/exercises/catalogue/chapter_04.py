@@ -197,7 +197,18 @@ def _from_the_top_left(n_new: int, n_cached: int) -> Tensor:
 
 @exercise(
     chapter=4,
-    cases=lambda draw: [(2, 0), (1, 0), (1, 2), (2, 1), (3, 0), (2, 2), (3, 4), (5, 1), (40, 300)],
+    cases=lambda draw: [
+        (2, 0),
+        (1, 0),
+        (1, 2),
+        (2, 1),
+        (3, 0),
+        (2, 2),
+        (3, 4),
+        (5, 1),
+        (40, 300),
+        (draw.whole(2, 40), draw.whole(1, 99)),
+    ],
     starter=_from_the_top_left,
     hints=[
         "Print `causal_mask(1, 3)`. What should one new token, after three cached ones, see?",

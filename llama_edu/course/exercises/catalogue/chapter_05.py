@@ -153,6 +153,7 @@ def _always_a_step_up(dim: int, multiple_of: int, multiplier: float) -> int:
 def _width_settings(draw: Draw) -> Iterator[Case]:
     yield from [(3, 4, 1.0), (4, 4, 1.0), (4, 1, 1.5), (5, 4, 1.0), (7, 1, 1.3), (16, 5, 0.7)]
     yield from [(3072, 256, 1.0), (4096, 256, 1.0), (4096, 1024, 1.3), (8192, 4096, 1.3)]
+    yield draw.whole(100, 9999), 2 ** draw.whole(1, 6), 1.5
 
 
 def _unrounded(dim: int, multiplier: float) -> int:

@@ -22,6 +22,7 @@ def _with_square_q(dim: int, n_heads: int, n_kv_heads: int, head_dim: int) -> in
         (10, 6, 3, 2),
         (576, 9, 3, 64),
         (1024, 16, 8, 128),
+        (draw.whole(9, 999), 12, 4, 2 * draw.whole(2, 64)),
     ],
     starter=_with_square_q,
     hints=[
@@ -83,6 +84,7 @@ def _models(draw: Draw) -> Iterator[Case]:
     )
     yield (odd,)
     yield (odd.replace(qkv_bias=True, tie_embeddings=True),)
+    yield (odd.replace(vocab_size=draw.whole(9, 9999), n_layers=draw.whole(2, 80)),)
 
 
 def _total(args: ModelArgs, **changes: object) -> int:
@@ -135,6 +137,7 @@ def _budgets(draw: Draw) -> Iterator[Case]:
     yield from [(100, 10, 1, 1, 2, 1), (100, 10, 2, 1, 2, 2), (10, 20, 1, 1, 2, 1)]
     yield from [(30, 20, 1, 1, 2, 1), (1000, 100, 1, 2, 2, 1), (5000, 77, 3, 2, 4, 5)]
     yield 24 * 2**30, 8_030_261_248, 32, 8, 128, 4
+    yield draw.whole(10**6, 10**7), draw.whole(9, 9999), draw.whole(2, 9), 2, 4, 3
 
 
 @exercise(
@@ -181,7 +184,13 @@ def max_context(
 
 @exercise(
     chapter=7,
-    cases=lambda draw: [(10, 1, 2, 1), (10, 1, 2, 3), (100, 3, 5, 7), (1_665_024, 2, 256, 50)],
+    cases=lambda draw: [
+        (10, 1, 2, 1),
+        (10, 1, 2, 3),
+        (100, 3, 5, 7),
+        (1_665_024, 2, 256, 50),
+        (draw.whole(99, 9999), 3, 8, draw.whole(2, 99)),
+    ],
     hints=[
         "There are two terms. One grows with the tokens, and one with the pairs of tokens.",
         "Each weight costs 2 for each token. Each of the seq × seq pairs costs 4H in each layer.",

@@ -41,7 +41,15 @@ def _band(n_new: int, n_cached: int, first: int, last: int) -> Tensor:
 
 @exercise(
     chapter=8,
-    cases=lambda draw: [(2, 0, 1), (1, 3, 2), (4, 0, 2), (3, 2, 3), (2, 1, 9), (20, 70, 16)],
+    cases=lambda draw: [
+        (2, 0, 1),
+        (1, 3, 2),
+        (4, 0, 2),
+        (3, 2, 3),
+        (2, 1, 9),
+        (20, 70, 16),
+        (draw.whole(2, 30), draw.whole(9, 60), draw.whole(2, 9)),
+    ],
     starter=_one_too_wide,
     hints=[
         "Count the Trues in a late row. How many should there be?",
@@ -124,6 +132,7 @@ def remember(cache: dict[int, Tensor], layer: int, new: Tensor) -> Tensor:
 def _padded_rows(draw: Draw) -> Iterator[Case]:
     for pads, seq in [([1], 3), ([0, 2], 3), ([3, 0, 1], 4), ([5, 11, 0, 2], 12)]:
         yield (torch.arange(seq) >= torch.tensor(pads)[:, None],)
+    yield (torch.arange(20) >= draw.ids(20, 5, 1),)
 
 
 @exercise(
@@ -154,6 +163,7 @@ def _lotteries(draw: Draw) -> Iterator[Case]:
     odds = torch.tensor([[0.2, 0.5, 0.3], [0.6, 0.15, 0.25]]).log()
     yield from [(odds[:1], 1.0, 3), (odds[:1], 0.5, 3), (odds[:1], 1.0, 2), (odds, 1.0, 1)]
     yield torch.tensor([[0.0, 4, 1, 3, 2], [-5, -6, -9, -7, -8]]) + 500, 3.0, 3
+    yield draw(2, 30), 1.0, 1
 
 
 DRAWS = 10_000

@@ -227,7 +227,8 @@ def _rate(step: int, steps: int, warmup: int, peak: float, *, fault: str) -> flo
 @exercise(
     chapter=10,
     cases=lambda draw: (
-        [(step, 11, 4, 2.0) for step in range(11)] + [(0, 9, 0, 0.3), (5, 9, 0, 0.3)]
+        [(step, 11, 4, 2.0) for step in range(11)]
+        + [(0, 9, 0, 0.3), (5, 9, 0, 0.3), (draw.whole(0, 99), 100, draw.whole(5, 50), 0.5)]
     ),
     forbids=["Recipe.rate_at", "LRScheduler.__init__"],
     hints=[

@@ -119,6 +119,7 @@ def partial_embedding(tokens: Tensor, rows: Tensor, first: int) -> Tensor:
 def _clusters(draw: Draw) -> Iterator[Case]:
     yield from [(4, 2, 1, 2), (4, 2, 1, 4), (8, 4, 1, 2), (6, 3, 1, 2), (6, 2, 1, 3), (6, 3, 0, 1)]
     yield from [(64, 8, 11, 16), (12, 4, 2, 3), (12, 3, 1, 4), (12, 12, 2, 4)]
+    yield 240, 48, draw.whole(0, 39), 40
 
 
 def _queries(n_heads: int, rank: int, ranks: int) -> range:

@@ -33,7 +33,8 @@ def speed_limit() -> float:
 @exercise(
     chapter=12,
     cases=lambda draw: (
-        [(n, 8.0, 3.0, 4.0, 30.0) for n in (1, 2, 7, 64)] + [(1, 5e8, 3e8, 4e10, 1e9)]
+        [(n, 8.0, 3.0, 4.0, 30.0) for n in (1, 2, 7, 64)]
+        + [(1, 5e8, 3e8, 4e10, 1e9), (draw.whole(1, 9), 8.0, 3.0, float(draw.whole(2, 99)), 500.0)]
     ),
     hints=[
         "Work out the two times for one pass. Only one of them grows with the tokens.",

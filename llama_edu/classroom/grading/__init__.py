@@ -1,0 +1,1 @@
+"""`llama-edu grade`: from a class's hand-ins to marks, feedback and a summary."""

@@ -1,0 +1,168 @@
+"""One student's marks."""
+
+import re
+import tempfile
+import threading
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from llama_edu.answers.process import Confinement, Worker
+from llama_edu.checkpoints.files import decode_text
+from llama_edu.checkpoints.sources import BUNDLED_MODEL
+from llama_edu.classroom.cells import checked_in, id_of, parse_notebook, text_of
+from llama_edu.classroom.grading.submissions import HandIn
+from llama_edu.classroom.receipt import digest
+from llama_edu.course.exercises.exercise import EXERCISES, Exercise
+from llama_edu.errors import LlamaEduError
+from llama_edu.stages.checker import check_source
+
+STAGE = "stage "  # how a stage's column begins
+SECONDS_TO_START, BYTES_TO_START = 60, 2**30  # room for Python and torch themselves
+_HINT = re.compile(r' Try `hint\("\w+"\)`\.')
+
+
+class Mark(NamedTuple):
+    status: str  # "passed", "failed" or "not attempted"
+    message: str
+
+
+@dataclass
+class Work:
+    """A hand-in, read."""
+
+    sources: dict[str, list[tuple[str, str, bool]]] = field(default_factory=dict)  # see attempts.py
+    chapters: dict[str, set[int]] = field(default_factory=dict)  # of each of those files
+    python: dict[str, bytes] = field(default_factory=dict)
+    my_llama: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Everything but the hand-in that decides a mark."""
+
+    exercises: Mapping[str, Exercise]
+    stages: list[str]
+    own_source: str  # the teacher's file
+    seed: int
+    seconds: float
+    bytes: float
+
+
+def read_work(hand_in: HandIn, lesson: Collection[str]) -> Work:
+    """`lesson` has the digests of the course's own cells."""
+    work = Work(notes=[*hand_in.notes])
+    for name in sorted(hand_in.files, key=_preference, reverse=True):
+        data = hand_in.files[name]
+        try:
+            if name.lower().endswith(".ipynb"):
+                cells = parse_notebook(data, name)["cells"]
+                work.chapters[name] = _chapters_in(cells)
+                work.sources[name] = [
+                    (
+                        f"cell {n} of {name}",
+                        text_of(c),
+                        digest(c["source"]) in lesson and not checked_in(c),
+                    )
+                    for n, c in enumerate(cells, start=1)
+                    if c["cell_type"] == "code"
+                ]
+                continue
+            work.python[name], text = data, decode_text(data, name)
+            if "my_llama" in name.lower() or re.search(r"^class RMSNorm\b", text, re.MULTILINE):
+                work.my_llama = text if work.my_llama is None else work.my_llama
+            else:
+                work.chapters[name], work.sources[name] = set(), [(name, text, False)]
+        except LlamaEduError as error:
+            work.notes.append(re.split(r"(?<=\.) (?=[A-Z])", str(error))[0])
+    if not hand_in.files and not work.notes:
+        work.notes.append("There is no notebook or Python file.")
+    return work
+
+
+def _preference(name: str) -> tuple[bool, bool, int]:
+    """Notebooks first, and not a copy that --restore set aside. Canvas adds -1, -2 to a file that
+    is handed in again, and browsers (1), (2)."""
+    again = re.search(r"(?:-|\()(\d{1,3})\)?\.\w+$", name)
+    is_main = name.lower().endswith(".ipynb") or "my_llama" in name.lower()
+    return is_main, not re.search(r"\.edited-|-Copy\d", name), int(again[1]) if again else 0
+
+
+def _chapters_in(cells: list[Any]) -> set[int]:
+    """By what is in it, since files get renamed."""
+    by_id = {int(found[1]) for cell in cells if (found := re.match(r"c(\d\d)-", id_of(cell)))}
+    checked = (checked_in(cell) or "" for cell in cells)
+    by_check = {EXERCISES[id].chapter for id in checked if id in EXERCISES}
+    return (by_id & by_check) or by_check or by_id
+
+
+def mark(work: Work, scheme: Scheme, cancelled: threading.Event) -> dict[str, Mark]:
+    with tempfile.TemporaryDirectory(prefix="llama-edu-", ignore_cleanup_errors=True) as scratch:
+        limits = scheme.seconds + SECONDS_TO_START, scheme.bytes + BYTES_TO_START
+        outer = Confinement(Path(scratch), *limits, cancelled)
+        return _mark_exercises(work, scheme, outer) | _mark_stages(work, scheme, outer)
+
+
+def _mark_exercises(work: Work, scheme: Scheme, outer: Confinement) -> dict[str, Mark]:
+    places = {str((outer.folder / name).parent) for name in [*work.sources, *work.python]}
+    for name, data in work.python.items():
+        try:
+            (outer.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (outer.folder / name).write_bytes(data)
+        except OSError as error:
+            work.notes.append(f"{name} could not be used: {error.strerror}.")
+    limits = {"seconds": scheme.seconds, "bytes": scheme.bytes}
+    job = {
+        "files": work.sources,
+        "folders": sorted(places, key=len),
+        "exercises": scheme.own_source,
+        "seed": scheme.seed,
+        "limits": limits,
+    }
+    marks = {}
+    with Worker("llama_edu.classroom.grading.worker", job, _where, outer) as worker:
+        for id, exercise in scheme.exercises.items():
+            files = [
+                name
+                for name, chapters in work.chapters.items()
+                if (id not in EXERCISES or not chapters or exercise.chapter in chapters)
+                and any(id in text for _, text, _ in work.sources[name])
+            ]
+            request = {"id": id, "files": files, "limits": limits}
+            if not files or outer.cancelled.is_set():
+                marks[id] = Mark("not attempted", "No answer to it was found.")
+            else:
+                marks[id] = _ask(worker, request)
+    return marks
+
+
+def _ask(worker: Worker, request: dict[str, Any]) -> Mark:
+    try:
+        answer = worker.ask(request)
+    except LlamaEduError as error:
+        answer = str(error)
+    match answer:
+        case ["passed" | "failed" | "not attempted" as status, str(message)]:
+            return Mark(status, message if request["id"] in EXERCISES else _HINT.sub("", message))
+    return Mark("failed", str(answer))
+
+
+def _where(log: str) -> str:
+    found = re.search(r'File "<(cell \d+) of .*>", line (\d+)', log)
+    return f" It was at line {found[2]} of {found[1]}." if found else ""
+
+
+def _mark_stages(work: Work, scheme: Scheme, outer: Confinement) -> dict[str, Mark]:
+    marks = dict.fromkeys(scheme.stages, Mark("not attempted", "There is no my_llama.py."))
+    if work.my_llama is not None and scheme.stages:
+        path = outer.folder / "my_llama.py"
+        try:
+            verdicts = check_source(
+                work.my_llama, path, scheme.stages, lambda: BUNDLED_MODEL, outer
+            )
+            marks |= {v.id: Mark(v.status, v.message) for v in verdicts if v.id in marks}
+        except (LlamaEduError, RecursionError, MemoryError) as error:
+            marks = dict.fromkeys(marks, Mark("failed", f"It could not be checked: {error}"))
+    return {STAGE + id: one for id, one in marks.items()}

@@ -1,0 +1,112 @@
+"""grades.csv, each student's feedback, and the summary of the class."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from llama_edu.classroom.grading.marking import Mark
+from llama_edu.classroom.html_page import page, paragraphs, table, tag
+from llama_edu.classroom.receipt import digest
+from llama_edu.stages.checker import MARKS
+
+# What went wrong beyond a wrong answer, which a teacher may want to look into.
+_TROUBLE = re.compile(
+    r"It (was still running|took over|ended Python|reaches into|changes the checker|could not be"
+    r"|raised \w+)(?:[^.:,]|\.\d)*|Python can't read[^\n]*(?=\.)|The checker itself failed"
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    marks: Mapping[str, Mark]
+    notes: list[str]
+
+    @property
+    def total(self) -> int:
+        return sum(mark.status == "passed" for mark in self.marks.values())
+
+
+def grades(rows: Mapping[str, Row], columns: Collection[str]) -> bytes:
+    """Excel reads UTF-8 only after a byte order mark."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["student", *columns, "total", "notes"])
+    for student, row in rows.items():
+        ones = [int(row.marks[id].status == "passed") for id in columns]
+        found = {id: _TROUBLE.search(mark.message) for id, mark in row.marks.items()}
+        notes = [*row.notes, *(f"{id}: {said[0]}." for id, said in found.items() if said)]
+        writer.writerow([_as_text(student), *ones, row.total, _as_text(" ".join(notes)[:2000])])
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula. In some countries it also begins a
+    new cell at each semicolon."""
+    cell = re.sub(r"[\x00-\x1f]", " ", cell)
+    is_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(tuple("=+-@"))
+    return re.sub(r';(?=[\s"]*[=+\-@])', ";'", f"'{cell}" if is_formula else cell)
+
+
+def file_names(students: Collection[str]) -> dict[str, str]:
+    """Safe on every system, and different even where capitals make no difference."""
+    plain = {name: re.sub(r"[^\w -]", "_", name).strip()[:60] for name in students}
+    uses = Counter(name.casefold() for name in plain.values())
+    reserved = re.compile(r"|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+    return {
+        student: name
+        if uses[name.casefold()] == 1 and not reserved.fullmatch(name)
+        else f"{name}-{digest(student)[:6]}"
+        for student, name in plain.items()
+    }
+
+
+def feedback(student: str, row: Row) -> bytes:
+    parts = [tag("h1", student), tag("p", f"{row.total} of {len(row.marks)} passed.")]
+    parts += [tag("p", note) for note in row.notes]
+    for id, (status, message) in row.marks.items():
+        parts.append(tag("h3", f"{MARKS[status]} {id}: {status}"))
+        parts += [paragraphs(message)] if message and status != "passed" else []
+    return page(f"Feedback for {student}", parts)
+
+
+def summary(rows: Mapping[str, Row], known: Mapping[str, Collection[str]]) -> bytes:
+    """It names no student and quotes none, so that it can go on the projector.
+    `known` has the known mistakes of each column."""
+    statuses = {id: Counter(row.marks[id].status for row in rows.values()) for id in known}
+    mistakes = Counter(
+        (id, _kind(mark.message, known[id]))
+        for row in rows.values()
+        for id, mark in row.marks.items()
+        if mark.status == "failed"
+    )
+    hardest_first = sorted(statuses.items(), key=lambda pair: pair[1]["passed"])
+    mean = sum(row.total for row in rows.values()) / len(rows)
+    return page(
+        "The class",
+        [
+            tag("h1", "The class"),
+            tag("p", f"{len(rows)} students passed {mean:.1f} of {len(known)} on average."),
+            tag("h2", "The commonest mistakes"),
+            table(
+                ["Students", "In", "What they were told"],
+                [(count, f"`{id}`", kind) for (id, kind), count in mistakes.most_common(20)],
+            ),
+            tag("h2", "The hardest first"),
+            table(["", *MARKS], [(f"`{id}`", *(n[s] for s in MARKS)) for id, n in hardest_first]),
+        ],
+    )
+
+
+def _kind(message: str, known: Collection[str]) -> str:
+    signs = {
+        "was stopped": "It ran out of time or memory.",
+        "Python can't read": "It has a syntax error.",
+        "It raised": "It raised an error.",
+        "which does the work": "It calls a ready-made version.",
+    }
+    kinds = {diagnosis: diagnosis for diagnosis in known} | signs
+    return next((kind for sign, kind in kinds.items() if sign in message), "No known mistake.")

@@ -1,0 +1,151 @@
+"""Grading a whole class, several students at once, so that a stopped run can be carried on."""
+
+import json
+import os
+import secrets
+import sys
+import threading
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from llama_edu.checkpoints.files import MIB, decode_text, read_bytes, read_json, write_whole
+from llama_edu.classroom.grading import own_exercises, reports
+from llama_edu.classroom.grading.marking import STAGE, Mark, Scheme, Work, mark, read_work
+from llama_edu.classroom.grading.submissions import open_class
+from llama_edu.classroom.materials import parse_chapters, released
+from llama_edu.classroom.receipt import describe, digest, first_release
+from llama_edu.course.exercises.exercise import EXERCISES
+from llama_edu.errors import LlamaEduError, require_int, require_number
+from llama_edu.stages.catalogue import STAGES
+
+STATE = ".llama-edu-grading"  # a folder: the seed, and the marks of each hand-in by its digest
+
+
+def grade_class(
+    submissions: Path,
+    out: Path,
+    *,
+    chapters: str | None = None,
+    exercises: Path | None = None,
+    seconds: float = 15,
+    memory: float = 2,
+    jobs: int | None = None,
+) -> str:
+    require_number("--seconds", seconds)
+    require_number("--memory", memory)
+    jobs = _jobs_that_fit(memory) if jobs is None else jobs
+    require_int("--jobs", jobs)
+    last = max(exercise.chapter for exercise in EXERCISES.values())
+    wanted = None if chapters is None else parse_chapters(chapters, last)
+    source = "" if exercises is None else decode_text(read_bytes(exercises, MIB), str(exercises))
+    own = own_exercises.load(source, str(exercises))
+    lesson = _lesson_cells()
+    with open_class(submissions, out) as students, _claimed(out) as seed:
+        if exercises is not None:
+            own_exercises.require_sound(own, str(exercises), seed)
+        works = {name: read_work(read(), lesson) for name, read in students.items()}
+        found = {n for work in works.values() for some in work.chapters.values() for n in some}
+        ours = {id: one for id, one in EXERCISES.items() if one.chapter in (wanted or found)}
+        has_files = any(work.my_llama is not None for work in works.values())
+        stages = [
+            id for id, s in STAGES.items() if has_files and (not wanted or s.chapter in wanted)
+        ]
+        scheme = Scheme(ours | own, stages, source, seed, seconds, memory * 2**30)
+        if not scheme.exercises and not stages:
+            raise LlamaEduError(
+                f"Nothing in {submissions} is a chapter or a my_llama.py. If the answers are in "
+                "other files, say which chapters they are for, with --chapters."
+            )
+        rows = _mark_all(works, scheme, out / STATE, jobs)
+        known = {id: exercise.mistakes for id, exercise in scheme.exercises.items()}
+        _report(rows, known | {STAGE + id: STAGES[id].mistakes for id in stages}, out)
+    return f"Graded {len(rows)} students. See grades.csv, summary.html and feedback, in {out}"
+
+
+def _jobs_that_fit(memory: float) -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, min(cores, int(psutil.virtual_memory().available / 2**30 / (memory + 1))))
+
+
+def _lesson_cells() -> set[str]:
+    with warnings.catch_warnings(action="ignore"):  # they are about handing out
+        files = [*first_release().values(), *(describe(*file) for file in released().items())]
+    return {cell for file in files for cell in file["cells"].values()}
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[int]:
+    """Yields the seed of this folder's fresh inputs."""
+    if out.is_dir() and any(out.iterdir()) and not (out / STATE).is_dir():
+        raise LlamaEduError(f"{out} has other files in it. Give a new or empty folder as --out.")
+    (out / STATE).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / STATE / "lock").acquire(timeout=0)
+    except Timeout:
+        raise LlamaEduError(f"Another run is grading into {out}. Let it finish.") from None
+    with lock:
+        path = out / STATE / "seed"
+        if not path.is_file() or not path.read_bytes().isdigit():
+            write_whole(path, str(1 + secrets.randbelow(2**31)).encode("ascii"))
+        yield int(path.read_bytes())
+
+
+def _mark_all(
+    works: Mapping[str, Work], scheme: Scheme, state: Path, jobs: int
+) -> dict[str, reports.Row]:
+    cancelled = threading.Event()
+    settings = [metadata.version("llama-edu"), vars(scheme) | {"exercises": [*scheme.exercises]}]
+
+    def row_of(student: str) -> reports.Row:
+        work = works[student]
+        path = state / f"{digest(repr([settings, student, work]))}.json"
+        with suppress(ValueError, KeyError, TypeError):
+            stored = read_json(path, 64 * MIB)
+            return reports.Row({id: Mark(*m) for id, m in stored["marks"].items()}, stored["notes"])
+        row = reports.Row(mark(work, scheme, cancelled), work.notes)
+        if not cancelled.is_set():
+            write_whole(path, json.dumps(asdict(row)).encode("ascii"))
+        return row
+
+    with ThreadPoolExecutor(jobs) as pool:
+        futures = {student: pool.submit(row_of, student) for student in works}
+        try:
+            pace = 0.1 if sys.stderr.isatty() else 10
+            finishing = as_completed(futures.values())
+            for future in tqdm(finishing, "Grading", len(works), unit="student", mininterval=pace):
+                future.result()
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+    return {student: future.result() for student, future in futures.items()}
+
+
+def _report(
+    rows: Mapping[str, reports.Row], known: Mapping[str, Collection[str]], out: Path
+) -> None:
+    """A file that the teacher has edited since the last run is set aside, and not replaced."""
+    names = reports.file_names(rows)
+    files = {f"feedback/{names[s]}.html": reports.feedback(s, row) for s, row in rows.items()}
+    files |= {
+        "summary.html": reports.summary(rows, known),
+        "grades.csv": reports.grades(rows, known),
+    }
+    record = out / STATE / "written"
+    written = record.read_text("ascii").split() if record.is_file() else []
+    write_whole(record, " ".join({*written, *map(digest, files.values())}).encode("ascii"))
+    (out / "feedback").mkdir(exist_ok=True)
+    for name, data in files.items():
+        path = out / name
+        if path.is_file() and (old := digest(path.read_bytes())) not in [*written, digest(data)]:
+            path.replace(path.with_suffix(f".edited-{old[:6]}{path.suffix}"))
+            warnings.warn(f"You had edited {name}. Your version is kept beside it.", stacklevel=2)
+        write_whole(path, data)

@@ -1,0 +1,135 @@
+"""A learner's work, carried from their notebook into today's."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llama_edu.classroom.cell_names import reads_and_writes
+from llama_edu.classroom.cells import Cell, as_python, checked_in, id_of, text_of
+from llama_edu.classroom.receipt import digest
+
+Given = Mapping[str, str]  # a released notebook's cell ids -> their digests
+_QUOTE = "**Your version of a cell that the course has since changed:**\n\n"
+
+
+def merge(
+    mine: Sequence[Cell], new: Sequence[Cell], given: Sequence[Given]
+) -> tuple[list[Cell], list[str]]:
+    """The cells, and what could not stay as it was. `given` has each release that the learner's
+    notebook may have come from, the latest first.
+
+    An answer, and an edit of a cell that the course has left alone, take their cell's place. Any
+    other edit is quoted below the course's cell, where it can't break the lesson.
+    """
+    todays = {id_of(cell): cell for cell in new}
+    releases = [*given, {id: digest(cell["source"]) for id, cell in todays.items()}]
+    placed, notes = dict(todays), []
+    extras: dict[str | None, list[Cell]] = defaultdict(list)  # by the id of the cell above
+    above = None
+    for cell, id in zip(mine, _identify(mine, releases, todays), strict=True):
+        above = id if id in todays else above
+        if id is None:
+            extras[above].append(cell)
+            continue
+        versions = [release[id] for release in releases if id in release]
+        if digest(cell["source"]) in versions:
+            continue
+        if id in todays and (_is_exercise(todays[id]) or versions[0] == versions[-1]):
+            placed[id] = cell | {"id": id, "metadata": cell["metadata"] | todays[id]["metadata"]}
+            if versions[0] != versions[-1]:
+                notes.append(
+                    f"The starting code of {checked_in(todays[id])} has changed. Your answer stays."
+                )
+        elif checked_in(cell):
+            extras[above].append(cell)
+            notes.append(f"The exercise {checked_in(cell)} is no longer here. Your answer stays.")
+        else:
+            extras[above].append(_quoted(cell))
+            opening = textwrap.shorten(text_of(cell), 50, placeholder="…")
+            notes.append(f"You and the course both changed “{opening}”. Yours is quoted below it.")
+    cells = [*extras[None], *(cell for id in todays for cell in [placed[id], *extras[id]])]
+    added = _with_ids_of_their_own([c for some in extras.values() for c in some])
+    answers = [cell for id, cell in placed.items() if cell is not todays[id]]
+    return _helpers_first(cells, added, answers), notes
+
+
+def _identify(
+    mine: Sequence[Cell], releases: Sequence[Given], todays: Mapping[str, Cell]
+) -> list[str | None]:
+    """Which of the course's cells each one is. By its id, or since some editors rewrite ids, by
+    its text or its exercise. A second copy of a cell is the learner's own."""
+    by_text = defaultdict(list)
+    for release in releases:
+        for id, text in release.items():
+            by_text[text].append(id)
+    by_exercise = {checked_in(cell): [id] for id, cell in todays.items() if _is_exercise(cell)}
+    known = {id for release in releases for id in release}
+    found: list[str | None] = [None] * len(mine)
+    for candidates in (
+        lambda cell: {id_of(cell)} & known,
+        lambda cell: by_text[digest(cell["source"])] if not _is_marked(cell) else [],
+        lambda cell: by_exercise.get(checked_in(cell), []) if _is_exercise(cell) else [],
+    ):
+        for place, cell in enumerate(mine):
+            found[place] = found[place] or next(
+                (i for i in candidates(cell) if i not in found), None
+            )
+    return found
+
+
+def _is_exercise(cell: Cell) -> bool:
+    return "exercise" in str(cell["metadata"].get("tags")) and not _is_marked(cell)
+
+
+def _is_marked(cell: Cell) -> bool:
+    return id_of(cell).startswith("own-")
+
+
+def _quoted(cell: Cell) -> Cell:
+    text = text_of(cell)
+    if cell["cell_type"] != "markdown":
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        text = f"{fence}python\n{text}\n{fence}"
+    quote = {"cell_type": "markdown", "metadata": {}, "source": (_QUOTE + text).splitlines(True)}
+    return quote | {key: cell[key] for key in ("attachments",) if key in cell}
+
+
+def _with_ids_of_their_own(added: list[Cell]) -> list[Cell]:
+    """Marked, so that no later update takes one for the course's."""
+    taken: set[str] = set()
+    for cell in sorted(added, key=_is_marked, reverse=True):
+        while not _is_marked(cell) or id_of(cell) in taken:
+            cell["id"] = f"own-{digest(id_of(cell) + text_of(cell))}"
+        taken.add(cell["id"])
+    return added
+
+
+def _helpers_first(cells: list[Cell], added: list[Cell], answers: list[Cell]) -> list[Cell]:
+    """An exercise may have moved up the chapter, above a helper that its answer uses."""
+    helpers = {id_of(cell): _names(cell)[1] for cell in added}
+
+    def bring_up_for(user: Cell) -> None:
+        place = cells.index(user)
+        missing = _names(user)[0].difference(*(_names(cell)[1] for cell in cells[:place]))
+        for helper in [
+            cell for cell in cells[place + 1 :] if helpers.get(id_of(cell), set()) & missing
+        ]:
+            if cells.index(helper) > cells.index(user):
+                cells.remove(helper)
+                cells.insert(cells.index(user), helper)
+                bring_up_for(helper)
+
+    for answer in answers:
+        bring_up_for(answer)
+    return cells
+
+
+def _names(cell: Cell) -> Any:
+    """What it needs from other cells, and what it sets."""
+    try:
+        reads, writes = reads_and_writes(as_python(text_of(cell)))
+    except (SyntaxError, ValueError, RecursionError):
+        return set(), set()
+    return (reads - writes, writes) if cell["cell_type"] == "code" else (set(), set())
