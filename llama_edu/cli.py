@@ -258,6 +258,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough, as in `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except (NotADirectoryError, FileExistsError) as error:
+        said = f"A file is in the way of the folder {error.filename}. Move it, or name another."
+        print(f"llama-edu: {said}", file=sys.stderr)
+        return 1
     except (le.LlamaEduError, OSError) as error:
         print(f"llama-edu: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1

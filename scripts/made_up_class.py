@@ -80,6 +80,27 @@ KINDS: dict[str, tuple[Callable[[], dict[str, bytes]], set[str], str]] = {
         ALL,
         "",
     ),
+    "second thoughts": (
+        lambda: {
+            "draft.ipynb": notebook(fold_gain=_WRONG),
+            NAME: notebook(
+                "%%writefile tools.py\ndef times(a, b): return a * b",
+                fold_gain="%run tools.py\ndef mine(w: Tensor, m):\n"
+                "    display(m)\n    return times(m, w)\n"
+                f'check("fold_gain", mine)\n{_WRONG}',
+            ),
+        },
+        ALL,
+        "",
+    ),
+    "a whole clone": (
+        lambda: {
+            path.relative_to(ROOT).as_posix(): path.read_bytes()
+            for path in [TODAY, ROOT / "start.py", *ROOT.glob("tests/right_*/*.py")]
+        },
+        set(),
+        "",
+    ),
     "loop in a stray cell": (lambda: {NAME: notebook("while True: pass")}, ALL, ""),
     "wrong": _only_fold_gain_fails(_WRONG),
     "known mistake": (
@@ -122,7 +143,13 @@ KINDS: dict[str, tuple[Callable[[], dict[str, bytes]], set[str], str]] = {
         "changes the checker",
     ),
     "our own solution": _only_fold_gain_fails(
-        "from llama_edu.course.exercises.catalogue.chapter_02 import fold_gain", "own solutions"
+        "from llama_edu.course import exercises as e\nfold_gain = e.catalogue.chapter_02.fold_gain",
+        "own solutions",
+    ),
+    "equal to anything": _only_fold_gain_fails(
+        "class Yes(torch.Tensor):\n    @classmethod\n    def __torch_function__(cls, f, *rest):\n"
+        "        return f is torch.equal or super().__torch_function__(f, *rest)\n"
+        f"{_FOLD}return (matrix + 1).as_subclass(Yes)"
     ),
     "learned by heart": (_by_heart, ALL - {"fold_gain"}, ""),
 }

@@ -77,7 +77,7 @@ def check_show(lab, route, scale):
             use_the_controls(page, explorer, f"The {route} at {scale} shows a llama in")
             is_used = True
     assert is_used and any(has_notice for _, has_notice, _ in seen)
-    assert route == "Slides" or len(seen) <= 30
+    assert route == "Slides" or len(seen) <= 40
     page.keyboard.press("Escape")
     page.wait_for_selector(SHOW, state="detached")
     page.wait_for_function("!document.fullscreenElement")

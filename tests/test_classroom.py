@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 from helpers import NOTEBOOKS, ROOT, run_python, write_json
 
 import llama_edu as le
+from llama_edu import course
 from llama_edu.classroom import doctor
 from llama_edu.classroom.download import copy_course_model
 from llama_edu.classroom.handing_out import hand_out
@@ -121,3 +123,49 @@ def test_installed_outside_the_checkout(tmp_path, how):
         "-m", "nbconvert", "--execute", "--to", "notebook", "--stdout", first, **outside
     )
     assert ran.returncode == 0 and "Model: tiny" in ran.stdout
+
+
+_LIKE_COLAB = """
+import ipywidgets
+from llama_edu import course
+from llama_edu.course import explorers
+from llama_edu.course.explorers.gallery import GALLERY, extremes
+
+assert ipywidgets.__version__ == "7.7.1"
+chapter = course.start()
+for make in GALLERY.values():
+    explorer = make(chapter)
+    assert explorer.widget.model_id in str(explorer._repr_mimebundle_())
+    for control in explorer.controls.values():
+        control.value = extremes(control)[-1]
+designer = explorers.ModelDesigner()
+config = (chapter.folder / "config.json").read_bytes()
+for count in (1, 2):
+    designer.preset.value = "Llama-2-70B"
+    designer.upload.set_state({"metadata": [{"name": "c"}], "data": [config], "_counter": count})
+    assert designer.controls["dim"].value == chapter.model.args.dim
+explorers.SourceViewer({"a": (course.start, course.claim)})._repr_mimebundle_()
+"""
+
+
+@pytest.mark.thorough
+def test_the_explorers_work_on_colabs_ipywidgets(tmp_path):
+    old = ["ipywidgets==7.7.1", "ipython_genutils"]
+    assert (
+        run_python("-m", "pip", "install", "--no-deps", "--target", tmp_path, *old).returncode == 0
+    )
+    ran = run_python("-c", _LIKE_COLAB, PYTHONPATH=tmp_path, LLAMA_EDU_MODEL="tiny")
+    assert ran.returncode == 0, ran.stderr
+
+
+def test_a_diagram_is_drawn_only_where_its_link_is_broken(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT / "notebooks")
+    course.diagram("03_rotation")
+    assert capsys.readouterr().out == ""
+    monkeypatch.chdir(tmp_path)
+    course.diagram("03_rotation")
+    assert "Diagram: 03_rotation" in capsys.readouterr().out
+    for path in NOTEBOOKS:
+        text = path.read_text(encoding="utf-8")
+        drawn = re.findall(r'course\.diagram\(\\"(\w+)', text)
+        assert drawn == re.findall(r"\.\./images/(\w+)\.svg", text)

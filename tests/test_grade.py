@@ -12,8 +12,9 @@ from helpers import ROOT
 from made_up_class import ALL, NAME, notebook, surprises, write_class
 
 from llama_edu.classroom.grading import reports, run
-from llama_edu.classroom.grading.attempts import Program, Source
+from llama_edu.classroom.grading.attempts import attempts
 from llama_edu.classroom.grading.marking import Mark
+from llama_edu.classroom.program import Program, Source
 from llama_edu.stages.versions import FINISHED
 
 OWN = re.search(r"```python\n(.*?)```", (ROOT / "docs/grading.md").read_text("utf-8"), re.S)[1]
@@ -46,6 +47,7 @@ def test_every_kind_of_hand_in_gets_its_marks(tmp_path, cli):
         kind: (out / "feedback" / f"{s}.html").read_text("utf-8") for s, kind in students.items()
     }
     assert "&lt;script&gt;x()" in pages["raises"] and "<script" not in pages["raises"]
+    assert "This is about cell" in pages["wrong"]
     assert "line 2 of cell" in pages["loop"] and "The root is missing" in pages["known mistake"]
     summary = (out / "summary.html").read_text("utf-8")
     assert "The root is missing" in summary and "学生" not in summary and "script" not in summary
@@ -53,7 +55,7 @@ def test_every_kind_of_hand_in_gets_its_marks(tmp_path, cli):
 
 def test_my_llama_and_a_teachers_own_exercises(tmp_path, cli):
     right = "import torch\ndef softcap(x, cap): return torch.tanh(x / cap) * cap\nhead_size = 96"
-    wrong = "def softcap(x, cap): return x.clamp(-cap, cap)\nhead_size = 7"
+    wrong = "def softcap(x, cap): return x.clamp(-cap, cap)\nhead_size = 96\nhead_size = 7"
     hand_in(
         tmp_path / "class",
         ada={"my_llama-1.py": FINISHED, "my_llama.py": "", "any.ipynb": notebook(right)},
@@ -171,14 +173,17 @@ def test_no_name_becomes_a_formula_or_a_path():
         (["a = 1", "a += 1", "if a: a *= 3", "f = a"], 6),
         (["xs = []", "for n in (1, 2): xs.append(n)", "f = sum(xs)"], 3),
         (["from math import *", "f = floor(pi)"], 3),
-        (["%%time\nf = 4", "check('f', f)", "check('f', 9)"], 4),
+        (["%%time\na = 4", "%time b = a", "%time check('f', b)"], 4),
+        (["import heapq", "h = [3, 1]", "heapq.heapify(h)", "print(h, 1 / 0)", "f = h[0]"], 1),
+        (["def setup():\n    global a\n    a = 8", "setup()", "f = a"], 8),
+        (["d = {}", "def keep(g): d[0] = g", "@keep\ndef g(): return 2", "f = d[0]()"], 2),
         (["f = 1", "check('f', f)", "f = 5", "f = ("], 5),
-        (["mine = 7", "print(course.check(id='f', answer=mine))"], 7),
+        (["mine = 7", "print(course.check(answer=mine, id='f'))"], 7),
         (["import math", "math.pi = 0", "f = int(math.pi)"], 3),
     ],
 )
 def test_an_answer_brings_along_what_it_needs(cells, value):
-    attempt = Program([Source("cell", text) for text in ["1 / 0", *cells]]).attempts("f")[0]
+    attempt = attempts(Program([Source("cell", text) for text in ["1 / 0", *cells]]), "f")[0]
     names = {}
     exec("\n".join(step.text for step in attempt.steps), names)
     assert eval(attempt.answer, names) == value

@@ -34,7 +34,7 @@ BY_PENCIL = {
     "score_at_a_distance": lambda r, _, m, n: r * r * cos(m - n),
     "slowest_wavelength": lambda d, base: tau * base ** ((d - 2) / d),
     "pairs_that_finish": lambda d, base, n: floor(d / 2 * log(n / tau, base)) + 1,
-    "llama3_share": lambda r, s: (r - 1) / 3 + (4 - r) / 3 / s,
+    "llama3_share": lambda r, _, s: (r - 1) / 3 + (4 - r) / 3 / s,
     "cache_of_one_text": lambda n, _, kv, d, t: 4 * n * kv * d * t / 2**20,
     "whose_kv_head": lambda q, kv, h: h // (q / kv),
     "weight_on_a_key": lambda d, a, b, _: 1 / (1 + exp((b - a) / sqrt(d))),

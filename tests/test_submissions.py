@@ -62,6 +62,12 @@ def test_layouts(tmp_path, layout, packed):
     assert {name: sorted(own.files) for name, own in read(source).items()} == expected
 
 
+def test_the_later_upload_to_canvas_counts(tmp_path):
+    for number in (999, 1000):
+        (tmp_path / f"doejo_11_{number}_a.py").write_text(str(number), encoding="utf-8")
+    assert read(tmp_path)["doejo"].files == {"a.py": b"1000"}
+
+
 def test_a_zip_made_on_chinese_windows(tmp_path):
     data = zipped({"AAAA/a.py": b"", "bo/a.py": b""}).replace(b"AAAA", "张伟".encode("gbk"))
     (tmp_path / "class.zip").write_bytes(data)

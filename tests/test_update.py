@@ -98,6 +98,32 @@ def test_a_folder_from_the_first_release(tmp_path, cli):
     assert cli("update", tmp_path)[1] == "It is up to date.\n"
 
 
+@pytest.mark.parametrize("saved_by", ["Jupyter", "Colab", "an editor that drops ids and tags"])
+def test_an_answer_that_has_moved_up_still_runs(tmp_path, monkeypatch, saved_by):
+    mine = copy.deepcopy(OLD)
+    answers = {
+        "def layer_norm": "def layer_norm(x, eps): return simple_layer_norm(x, 1, 0, eps)\n"
+        'check("layer_norm", layer_norm)',
+        "def rms_norm": 'def rms_norm(*a): return a\ncheck("rms_norm", rms_norm)',
+        "def fold_gain": 'def fold_gain(*a): return rms_norm(*a)\ncheck("fold_gain", fold_gain)',
+    }
+    for words, answer in answers.items():
+        cell_with(mine, words)["source"] = answer
+    for cell in [] if saved_by == "Jupyter" else mine["cells"]:
+        id = cell.pop("id")
+        cell["metadata"] = {"id": id} if saved_by == "Colab" else {}
+    write(tmp_path, mine)
+    release(monkeypatch, TODAY)
+    assert "Your fold_gain uses code that is no longer above it" in " ".join(update(tmp_path))
+    now = texts(tmp_path)
+    for words, needs in [
+        ("def layer_norm", "def simple_layer_norm"),
+        ("def fold_gain", "def rms_norm"),
+    ]:
+        assert needs in now[now.index(answers[words]) - 1]
+    assert len(now) == len(TODAY["cells"]) + 2
+
+
 TEXT = st.text(st.sampled_from('ab=(`\n 中🦙"#'), max_size=12) | st.sampled_from(
     ["times = 1", 'check("fold_gain", times)', "%time x", "", "course.summary(2)"]
 )
@@ -294,7 +320,7 @@ def test_a_learner_in_a_clone_pulls(origin, tmp_path):
     write(clone, worked_in(OLD))
     before = snapshot(clone)
     commit(origin, TODAY)
-    assert "Pulled 1" in update(clone, dry_run=True)[0] and snapshot(clone) == before
+    assert "Pulled 1" in update(clone, dry_run=True)[1] and snapshot(clone) == before
 
     (clone / "llama_edu" / "__init__.py").write_bytes(b"an edit that git refuses to lose")
     with pytest.raises(le.LlamaEduError, match="would be overwritten"):

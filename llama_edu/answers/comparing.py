@@ -81,6 +81,8 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
 def agree(actual: Any, expected: Any, tolerance: float) -> bool:
     if wrong_form(actual, expected):
         return False
+    if isinstance(actual, Tensor) and type(actual) is not Tensor:  # it could answer for itself
+        actual = Tensor.as_subclass(actual, Tensor)
     if isinstance(expected, Tensor) and torch.equal(actual.cpu(), expected):
         return True  # and a real model's weights need no copies in float64
     return not mismatches(actual, expected, tolerance).any()

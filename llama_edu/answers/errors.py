@@ -11,8 +11,8 @@ _ADVICE = {
     r'missing the required "forward"': "The method must be named `forward`.",
     r"name 'args' is not defined": "Only `__init__` is given `args`. Keep what `forward` needs, as "
     "in `self.theta = args.rope_theta`.",
-    r"name '(?!args')\w+' is not defined": "Define or import it. A file can't see a notebook's "
-    "helpers: copy them in.",
+    r"name '(?!args')\w+' is not defined": "Define or import it. (my_llama.py can't see a "
+    "notebook's helpers: copy them in.)",
     r"Namespace' object has no attribute": "Your code reads a field that your `args` lacks. Give "
     "it one; or, if it is about biases, write `bias=False`.",
     r"size mismatch for": "The model was built with other sizes than the file's. Check your "

@@ -9,7 +9,11 @@ from llama_edu.checkpoints.files import parse_json
 from llama_edu.errors import LlamaEduError
 
 Cell = dict[str, Any]
-_RUNS_ITS_CELL = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
+_MAGIC_THAT_IS_CODE = {
+    r"\A\s*?%%(time|capture|prun)\b.*": "",
+    r"(?m)^( *)%time +": r"\1",
+    r"(?m)^( *)%run +(?:-i +)?(?:\./)?(\w+)\.py *$": r"\1from \2 import *",
+}
 
 
 def parse_notebook(data: bytes, name: str) -> dict[str, Any]:
@@ -36,17 +40,18 @@ def text_of(cell: Cell) -> str:
 
 
 def id_of(cell: Cell) -> str:
-    return str(cell.get("id", ""))
+    return str(cell.get("id") or cell["metadata"].get("id", ""))  # the second is Colab's place
 
 
 def checked_in(cell: Cell) -> str | None:
     """The exercise that this cell checks."""
-    found = re.search(r"""\bcheck\(\s*["'](\w+)["']""", text_of(cell))
+    found = re.search(r"""\bcheck\(\s*(?:id=)?["'](\w+)["']""", text_of(cell))
     return found[1] if found and cell["cell_type"] == "code" else None
 
 
 def as_python(source: str) -> str:
     """With IPython's % and ! lines turned into calls, and every line keeping its number."""
-    source = _RUNS_ITS_CELL.sub("", source)
+    for magic, code in _MAGIC_THAT_IS_CODE.items():
+        source = re.sub(magic, code, source)
     blank_lines = source[: len(source) - len(source.lstrip())].count("\n")
     return "\n" * blank_lines + str(TransformerManager().transform_cell(source))  # type: ignore

@@ -92,6 +92,11 @@ def _widgets() -> Finding:
     if found is None:
         fix = f"{PYTHON} -m pip install --force-reinstall jupyterlab_widgets"
         return Finding("widgets", "JupyterLab has no widget extension", fix, True)
+    if metadata.version("ipywidgets") < "8" and metadata.version("jupyterlab_widgets") > "2":
+        fix = (
+            f"unless you are in Colab or a classic notebook, {PYTHON} -m pip install -U ipywidgets"
+        )
+        return Finding("widgets", "this JupyterLab can't draw those of ipywidgets 7", fix)
     if not _is_ours(str(found)):
         fix = "if sliders do not show, set JUPYTER_PREFER_ENV_PATH=1 or delete that folder"
         return Finding("widgets", f"the extension in use is from outside: {found}", fix)

@@ -16,6 +16,11 @@ from llama_edu.classroom.receipt import FILE, Receipt, describe
 from llama_edu.errors import LlamaEduError
 from llama_edu.places import MATERIALS
 
+RELOAD = (
+    "If it is open in JupyterLab, choose File > Reload Notebook from Disk. "
+    "Otherwise the tab would save the old one again."
+)
+
 
 def hand_out(folder: Path, restore: str | None = None, chapters: str | None = None) -> list[str]:
     """Write what is missing, and never over what is there. Returns a report, line by line."""
@@ -43,13 +48,13 @@ def hand_out(folder: Path, restore: str | None = None, chapters: str | None = No
         else:
             report.append(f"Kept your {target.name}, which differs from the original.")
     receipt.write(folder)
+    report += [about_the_part(receipt)] if receipt.chapters else []
     return [*report, f'Wrote {written} files. Open the course with: jupyter lab "{folder}"']
 
 
-RELOAD = (
-    "If it is open in JupyterLab, choose File > Reload Notebook from Disk. "
-    "Otherwise the tab would save the old one again."
-)
+def about_the_part(receipt: Receipt) -> str:
+    numbers = ", ".join(map(str, receipt.chapters or []))
+    return f"This folder has only chapters {numbers}. --chapters adds more."
 
 
 def widen(receipt: Receipt, folder: Path, course: Course, chapters: str) -> None:

@@ -1,16 +1,19 @@
 """A learner's work, carried from their notebook into today's."""
 
+import builtins
 import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import lru_cache
 
 from llama_edu.classroom.cell_names import reads_and_writes
 from llama_edu.classroom.cells import Cell, as_python, checked_in, id_of, text_of
+from llama_edu.classroom.program import UNREADABLE, Program, Source
 from llama_edu.classroom.receipt import digest
 
 Given = Mapping[str, str]  # a released notebook's cell ids -> their digests
+_COPIED = "# The answer below uses this, which stood above it in your earlier notebook."
 _QUOTE = "**Your version of a cell that the course has since changed:**\n\n"
 
 
@@ -51,8 +54,15 @@ def merge(
             notes.append(f"You and the course both changed “{opening}”. Yours is quoted below it.")
     cells = [*extras[None], *(cell for id in todays for cell in [placed[id], *extras[id]])]
     added = _with_ids_of_their_own([c for some in extras.values() for c in some])
-    answers = [cell for id, cell in placed.items() if cell is not todays[id]]
-    return _helpers_first(cells, added, answers), notes
+    theirs = [*added, *(cell for id, cell in placed.items() if cell is not todays[id])]
+    for answer in [cell for cell in cells if cell in theirs and checked_in(cell)]:
+        _bring_up_helpers(answer, cells, added)
+        if copied := _what_it_still_lacks(answer, cells, mine):
+            cells.insert(cells.index(answer), copied)
+            notes.append(
+                f"Your {checked_in(answer)} uses code that is no longer above it. It has a copy."
+            )
+    return cells, notes
 
 
 def _identify(
@@ -71,6 +81,7 @@ def _identify(
         lambda cell: {id_of(cell)} & known,
         lambda cell: by_text[digest(cell["source"])] if not _is_marked(cell) else [],
         lambda cell: by_exercise.get(checked_in(cell), []) if _is_exercise(cell) else [],
+        lambda cell: by_exercise.get(checked_in(cell), []) if not _is_marked(cell) else [],
     ):
         for place, cell in enumerate(mine):
             found[place] = found[place] or next(
@@ -102,34 +113,54 @@ def _with_ids_of_their_own(added: list[Cell]) -> list[Cell]:
     for cell in sorted(added, key=_is_marked, reverse=True):
         while not _is_marked(cell) or id_of(cell) in taken:
             cell["id"] = f"own-{digest(id_of(cell) + text_of(cell))}"
+        cell["id"] = id_of(cell)
         taken.add(cell["id"])
     return added
 
 
-def _helpers_first(cells: list[Cell], added: list[Cell], answers: list[Cell]) -> list[Cell]:
-    """An exercise may have moved up the chapter, above a helper that its answer uses."""
-    helpers = {id_of(cell): _names(cell)[1] for cell in added}
-
-    def bring_up_for(user: Cell) -> None:
-        place = cells.index(user)
-        missing = _names(user)[0].difference(*(_names(cell)[1] for cell in cells[:place]))
-        for helper in [
-            cell for cell in cells[place + 1 :] if helpers.get(id_of(cell), set()) & missing
-        ]:
-            if cells.index(helper) > cells.index(user):
-                cells.remove(helper)
-                cells.insert(cells.index(user), helper)
-                bring_up_for(helper)
-
-    for answer in answers:
-        bring_up_for(answer)
-    return cells
+def _missing_above(user: Cell, cells: list[Cell]) -> tuple[set[str], set[str]]:
+    """The names that it uses and that no cell above it sets, and the names that they do set."""
+    above = set[str]().union(*(_names(cell)[1] for cell in cells[: cells.index(user)]))
+    return _names(user)[0] - above - set(dir(builtins)), above
 
 
-def _names(cell: Cell) -> Any:
+def _bring_up_helpers(user: Cell, cells: list[Cell], added: list[Cell]) -> None:
+    """An exercise may have moved up the chapter, above a cell of the learner's that it uses."""
+    missing, _ = _missing_above(user, cells)
+    for helper in added:
+        is_below = cells.index(helper) > cells.index(user)
+        if is_below and not checked_in(helper) and _names(helper)[1] & missing:
+            cells.remove(helper)
+            cells.insert(cells.index(user), helper)
+            _bring_up_helpers(helper, cells, added)
+
+
+def _what_it_still_lacks(answer: Cell, cells: list[Cell], mine: Sequence[Cell]) -> Cell | None:
+    """Or above a part of the lesson, or another answer. Those can't move, so they are copied."""
+    place = cells.index(answer)
+    brought = [cell for cell in cells[:place] if _is_marked(cell)]
+    missing = set[str]().union(*(_missing_above(cell, cells)[0] for cell in [*brought, answer]))
+    if not missing:
+        return None
+    program = Program([Source("", text_of(cell)) for cell in mine if cell["cell_type"] == "code"])
+    own = (n for n, s in enumerate(program.statements) if s.source.text == text_of(answer))
+    steps = program.steps_for(missing, next(own, 0), given=_missing_above(answer, cells)[1])
+    if not any(step.sets & missing for step in steps):
+        return None
+    text = "\n\n".join([_COPIED, *(step.text for step in steps)])
+    cell: Cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    return cell | {"id": f"own-{digest(id_of(answer) + text)}", "source": text.splitlines(True)}
+
+
+def _names(cell: Cell) -> tuple[set[str], set[str]]:
     """What it needs from other cells, and what it sets."""
+    return _names_in(text_of(cell) if cell["cell_type"] == "code" else "")
+
+
+@lru_cache(maxsize=1000)
+def _names_in(source: str) -> tuple[set[str], set[str]]:
     try:
-        reads, writes = reads_and_writes(as_python(text_of(cell)))
-    except (SyntaxError, ValueError, RecursionError):
+        reads, writes = reads_and_writes(as_python(source))
+    except UNREADABLE:
         return set(), set()
-    return (reads - writes, writes) if cell["cell_type"] == "code" else (set(), set())
+    return reads - writes, writes

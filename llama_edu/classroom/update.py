@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from llama_edu.checkpoints.files import MIB, read_bytes, write_whole
 from llama_edu.classroom import git, pulling
 from llama_edu.classroom.cells import id_of, parse_notebook, text_of
-from llama_edu.classroom.handing_out import RELOAD, require_course, widen
+from llama_edu.classroom.handing_out import RELOAD, about_the_part, require_course, widen
 from llama_edu.classroom.materials import as_bytes, committed, part_of, released
 from llama_edu.classroom.merging import merge
 from llama_edu.classroom.receipt import Receipt, describe, digest, first_release
@@ -45,8 +45,8 @@ def update(folder: Path, *, dry_run: bool = False, chapters: str | None = None) 
             report = _update_clone(folder, dry_run)
         else:
             report = _update_folder(folder, dry_run, chapters)
-    ending = ["That was a dry run: nothing has changed."] if dry_run else []
-    return [*(report or ["It is up to date."]), *ending]
+    opening = ["This is a dry run, which changes nothing. An update would say:"] if dry_run else []
+    return [*opening, *(report or ["It is up to date."])]
 
 
 def _update_folder(folder: Path, dry_run: bool, chapters: str | None) -> list[str]:
@@ -69,9 +69,7 @@ def _update_folder(folder: Path, dry_run: bool, chapters: str | None) -> list[st
         receipt.files |= {name: describe(name, new) for name, new in part.items()}
         receipt.write(folder)
     if part != course:
-        numbers = ", ".join(map(str, receipt.chapters or []))
-        report = report or ["It is up to date."]
-        report.append(f"This folder has only chapters {numbers}. --chapters adds more.")
+        return [*(report or ["It is up to date."]), about_the_part(receipt)]
     return report
 
 
@@ -114,8 +112,8 @@ def _plan(folder: Path, name: str, new: bytes, given: list[Any]) -> list[Change]
     after = _outline(notebook)
     if [text for _, text in after] == [text for _, text in before]:
         return []
-    if isinstance(mine.get("metadata"), dict) and "kernelspec" in mine["metadata"]:
-        notebook["metadata"]["kernelspec"] = mine["metadata"]["kernelspec"]
+    if isinstance(mine.get("metadata"), dict):  # such as the choice of kernel
+        notebook["metadata"] |= mine["metadata"]
     if carried := len(set(after) - set(todays)):
         notes.insert(0, f"Carried over: {carried} of your cells.")
     return [Change(name, as_bytes(notebook), "Updated", notes)]

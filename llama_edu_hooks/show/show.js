@@ -16,7 +16,7 @@ const FRAME = `
 const CLICKER = { PageDown: 1, PageUp: -1 };
 // These turn the page too, unless a control has the focus and a use for them.
 const ARROWS = { ArrowRight: 1, ArrowDown: 1, " ": 1, ArrowLeft: -1, ArrowUp: -1 };
-const CONTROLS = "input, textarea, select, button, summary, .noUi-handle, .cm-editor";
+const CONTROLS = "input, textarea, select, button, summary, .widget-slider, .cm-editor";
 
 export class Show {
   constructor(commands, panel, route) {

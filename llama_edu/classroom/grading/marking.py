@@ -20,6 +20,7 @@ from llama_edu.stages.checker import check_source
 
 STAGE = "stage "  # how a stage's column begins
 SECONDS_TO_START, BYTES_TO_START = 60, 2**30  # room for Python and torch themselves
+_PARTS_OF_A_CLONE = ("tests/", "scripts/", "llama_edu_hooks/", "conftest.py", "start.py")
 _HINT = re.compile(r' Try `hint\("\w+"\)`\.')
 
 
@@ -32,7 +33,7 @@ class Mark(NamedTuple):
 class Work:
     """A hand-in, read."""
 
-    sources: dict[str, list[tuple[str, str, bool]]] = field(default_factory=dict)  # see attempts.py
+    sources: dict[str, list[tuple[str, str, bool]]] = field(default_factory=dict)  # see Source
     chapters: dict[str, set[int]] = field(default_factory=dict)  # of each of those files
     python: dict[str, bytes] = field(default_factory=dict)
     my_llama: str | None = None
@@ -54,32 +55,28 @@ class Scheme:
 def read_work(hand_in: HandIn, lesson: Collection[str]) -> Work:
     """`lesson` has the digests of the course's own cells."""
     work = Work(notes=[*hand_in.notes])
-    for name in sorted(hand_in.files, key=_preference, reverse=True):
-        data = hand_in.files[name]
+    for name in sorted(_own_files(hand_in), key=_preference, reverse=True):
         try:
             if name.lower().endswith(".ipynb"):
-                cells = parse_notebook(data, name)["cells"]
-                work.chapters[name] = _chapters_in(cells)
-                work.sources[name] = [
-                    (
-                        f"cell {n} of {name}",
-                        text_of(c),
-                        digest(c["source"]) in lesson and not checked_in(c),
-                    )
-                    for n, c in enumerate(cells, start=1)
-                    if c["cell_type"] == "code"
-                ]
-                continue
-            work.python[name], text = data, decode_text(data, name)
-            if "my_llama" in name.lower() or re.search(r"^class RMSNorm\b", text, re.MULTILINE):
-                work.my_llama = text if work.my_llama is None else work.my_llama
+                _add_notebook(
+                    work, name, parse_notebook(hand_in.files[name], name)["cells"], lesson
+                )
             else:
-                work.chapters[name], work.sources[name] = set(), [(name, text, False)]
+                _add_python(work, name, hand_in.files[name])
         except LlamaEduError as error:
             work.notes.append(re.split(r"(?<=\.) (?=[A-Z])", str(error))[0])
     if not hand_in.files and not work.notes:
         work.notes.append("There is no notebook or Python file.")
     return work
+
+
+def _own_files(hand_in: HandIn) -> list[str]:
+    """The latest upload first. A whole clone comes with our tests, which are full of answers."""
+    clones = [
+        name.removesuffix("start.py") for name in hand_in.files if Path(name).name == "start.py"
+    ]
+    ours = tuple(clone + part for clone in clones for part in _PARTS_OF_A_CLONE)
+    return [name for name in reversed(hand_in.files) if not name.startswith(ours)]
 
 
 def _preference(name: str) -> tuple[bool, bool, int]:
@@ -90,12 +87,29 @@ def _preference(name: str) -> tuple[bool, bool, int]:
     return is_main, not re.search(r"\.edited-|-Copy\d", name), int(again[1]) if again else 0
 
 
-def _chapters_in(cells: list[Any]) -> set[int]:
-    """By what is in it, since files get renamed."""
+def _add_notebook(work: Work, name: str, cells: list[Any], lesson: Collection[str]) -> None:
+    """Its chapters are told by what is in it, since files get renamed."""
     by_id = {int(found[1]) for cell in cells if (found := re.match(r"c(\d\d)-", id_of(cell)))}
     checked = (checked_in(cell) or "" for cell in cells)
-    by_check = {EXERCISES[id].chapter for id in checked if id in EXERCISES}
-    return (by_id & by_check) or by_check or by_id
+    work.chapters[name] = {EXERCISES[id].chapter for id in checked if id in EXERCISES} or by_id
+    work.sources[name] = []
+    for number, cell in enumerate(cells, start=1):
+        if cell["cell_type"] == "code":
+            text = text_of(cell)
+            is_lesson = digest(text) in lesson and not checked_in(cell)
+            work.sources[name].append((f"cell {number} of {name}", text, is_lesson))
+            if written := re.match(r"\s*%%writefile +(\w+\.py) *\n", text):
+                _add_python(work, written[1], text[written.end() :].encode(errors="replace"))
+
+
+def _add_python(work: Work, name: str, data: bytes) -> None:
+    work.python.setdefault(name, data)
+    text = decode_text(data, name)
+    is_named = "my_llama" in name.lower() or re.search(r"^class Llama\b", text, re.MULTILINE)
+    if work.my_llama is None and (is_named or re.search(r"^class RMSNorm\b", text, re.MULTILINE)):
+        work.my_llama = text
+    if not is_named:
+        work.chapters[name], work.sources[name] = set(), [(name, text, False)]
 
 
 def mark(work: Work, scheme: Scheme, cancelled: threading.Event) -> dict[str, Mark]:

@@ -126,7 +126,9 @@ def _from_a_platform(name: str) -> re.Match[str] | None:
 
 def _by_student(entries: list[Entry]) -> dict[str, list[Entry]]:
     found: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for (top, *rest), opener in entries:
+    # Canvas numbers its uploads in order, and 1000 comes after 999.
+    in_order = sorted(entries, key=lambda e: re.sub(r"\d+", lambda n: n[0].zfill(20), e[0][0]))
+    for (top, *rest), opener in in_order:
         top = unicodedata.normalize("NFC", top.encode(errors="replace").decode())
         is_loose = opener is not None and not rest
         if named := (_from_a_platform(top) if is_loose else _MOODLE.fullmatch(top)):

@@ -1,67 +1,76 @@
 """What runs in the process that tries one student's answers."""
 
+import __future__
+
 import ast
 import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FrameType
 from typing import Any
+from unittest.mock import Mock
 
 from llama_edu.answers import learner_code
-from llama_edu.answers.running import undisturbed
+from llama_edu.answers.running import Refusal, undisturbed
 from llama_edu.answers.worker import limited
 from llama_edu.classroom.grading import own_exercises
-from llama_edu.classroom.grading.attempts import Attempt, Program, Source
+from llama_edu.classroom.grading.attempts import Attempt, attempts
+from llama_edu.classroom.program import Program, Source
 from llama_edu.course.exercises.exercise import EXERCISES, Exercise
 from llama_edu.course.exercises.grading import grade
 from llama_edu.course.exercises.result import Result
+from llama_edu.course.exercises.tutor import solution
+
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
 
 def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[Any]:
     """First None, and then for each exercise asked for, its status and message."""
     exercises, home = EXERCISES | own_exercises.load(job["exercises"], "exercises.py"), os.getcwd()
     sys.path += job["folders"]  # last, so that a student's random.py breaks nothing
-    programs: dict[str, Program] = {}
+    program = cache(lambda name: Program([Source(*source) for source in job["files"][name]]))
     yield None
     for request in requests:
-        exercise, result = exercises[request["id"]], None
+        exercise = exercises[request["id"]]
         with limited(request["limits"]):
-            for name in request["files"]:
-                if name not in programs:
-                    programs[name] = Program([Source(*source) for source in job["files"][name]])
-            for attempt in (a for n in request["files"] for a in programs[n].attempts(exercise.id)):
-                os.chdir(home)
-                if (result := _try(exercise, attempt, job["seed"])).attempted:
-                    break
-        if result is None or not result.attempted:
-            yield ["not attempted", "No answer to it was found." if result is None else ""]
-        else:
-            text = result.message.removeprefix(f"{exercise.id}: not yet. ")
-            yield ["passed", ""] if result.passed else ["failed", text[:20_000]]
+            os.chdir(home)
+            found = [
+                one for name in request["files"] for one in attempts(program(name), exercise.id)
+            ]
+            mark = _best(exercise, found, job["seed"])
+        yield mark if found else ("not attempted", "No answer to it was found.")
+
+
+def _best(exercise: Exercise, found: Iterable[Attempt], seed: int) -> tuple[str, str]:
+    """Students can check our exercises as often as they like, so any attempt may pass. On a
+    teacher's own only the last counts, or a list of guesses would."""
+    failures = []
+    for attempt in found:
+        result = _try(exercise, attempt, seed)
+        if result.passed:
+            return "passed", ""
+        if result.attempted:
+            text = result.message.removeprefix(f"{exercise.id}: not yet. ")[:20_000]
+            failures.append(f"{text}\n\nThis is about {attempt.where}.")
+            if exercise.id not in EXERCISES:
+                break
+    return ("failed", failures[0]) if failures else ("not attempted", "")
 
 
 def _try(exercise: Exercise, attempt: Attempt, seed: int) -> Result:
     if attempt.problem:
         return Result(False, attempt.problem)
-    names: dict[str, Any] = {"__name__": "__main__"}
     errors: list[BaseException] = []
-    with undisturbed():
-        for step in attempt.steps:
-            path, text = f"<{step.source.name}>", step.source.text
-            linecache.cache[path] = (len(text), None, text.splitlines(True), path)
-            try:
-                exec(compile(ast.Module([step.node], []), path, "exec"), names)
-            except BaseException as error:  # the answer may not need it after all
-                errors.append(error)
-        try:
-            answer = eval(attempt.answer, names)
-        except BaseException as error:
-            return Result(False, learner_code.describe_error([*errors, error][0]))
     try:
-        result = grade(exercise, answer) and grade(exercise, answer, seed)
+        with undisturbed(), _without_the_solution(exercise):
+            answer = _evaluate(attempt, errors)
+        result = grade(exercise, answer) and grade(exercise, _watched(exercise, answer), seed)
     except BaseException as error:
-        return Result(False, learner_code.describe_error(error))
-    if result.passed and not _tells_right_from_wrong(exercise):
+        return Result(False, learner_code.describe_error([*errors, error][0]))
+    if result.passed and any(grade(exercise, wrong) for wrong in exercise.mistakes.values()):
         return Result(False, "It changes the checker, which then passes wrong answers too.")
     if errors and not result.passed:
         said = f"Something that it uses failed first. {learner_code.describe_error(errors[0])}"
@@ -69,5 +78,40 @@ def _try(exercise: Exercise, attempt: Attempt, seed: int) -> Result:
     return result
 
 
-def _tells_right_from_wrong(exercise: Exercise) -> bool:
-    return not any(grade(exercise, wrong) for wrong in exercise.mistakes.values())
+def _evaluate(attempt: Attempt, errors: list[BaseException]) -> Any:
+    """A step's error is only noted, since the answer may not need that step after all."""
+    names: dict[str, Any] = {"__name__": "__main__", "display": Mock(), "get_ipython": Mock()}
+    for step in attempt.steps:
+        path, text = f"<{step.source.name}>", step.source.text
+        linecache.cache[path] = (len(text), None, text.splitlines(True), path)
+        try:
+            exec(compile(ast.Module([step.node], []), path, "exec", _LAZY_ANNOTATIONS), names)
+        except Refusal:
+            raise
+        except BaseException as error:
+            errors.append(error)
+    return eval(attempt.answer, names)
+
+
+def _watched(exercise: Exercise, answer: Any) -> Any:
+    def watched(*arguments: Any) -> Any:
+        with _without_the_solution(exercise):
+            return answer(*arguments)
+
+    return watched if callable(answer) else answer
+
+
+@contextmanager
+def _without_the_solution(exercise: Exercise) -> Iterator[None]:
+    """Under whatever name it was imported."""
+    ours: list[Callable[..., Any]] = [exercise.solution, solution]
+
+    def on_call(frame: FrameType, event: str, _: Any) -> None:
+        if any(frame.f_code is function.__code__ for function in ours):
+            raise Refusal("It reaches into the course's own solutions.")
+
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(None)

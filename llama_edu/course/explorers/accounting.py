@@ -71,9 +71,10 @@ class ChosenModel(Explorer):
             self.pasted.value = ""
 
     def _on_upload(self, change: Any) -> None:
-        if isinstance(change.new, dict):  # ipywidgets 7, which raises an event for each upload
+        if isinstance(change.new, dict):  # ipywidgets 7
             for name, file in change.new.items():
                 self._read(file["content"], f"the file {name}")
+            change.new.clear()
             return
         for file in change.new:
             self._read(bytes(file["content"]), f"the file {file['name']}")

@@ -108,7 +108,7 @@ def length_after_the_norm(pick: Pick) -> Asked:
 @question(2)
 def under_the_floor(pick: Pick) -> Asked:
     """Epsilon goes inside the root: x / √(x² + ε)."""
-    entry, eps = pick(0.001, 0.002, 0.003, 0.005), pick(1e-5, 1e-4)
+    entry, eps = pick(0.002, 0.003, 0.005, 0.008), pick(1e-5, 1e-4)
     return (
         f"Every entry of a vector is {entry}, epsilon is {eps:.5f} and the gains are one. What is "
         "each entry after RMSNorm?",
@@ -196,7 +196,7 @@ def llama3_share(pick: Pick) -> Asked:
     rule = RopeScaling(kind="llama3", factor=factor)
     frequency = torch.tensor(math.tau * turns / rule.original_max_seq_len)
     return (
-        f"A pair made {turns} turns in the old context. Llama's scaling rule is applied with a "
+        f"A pair made {turns} turns in the old context. Llama 3's rule is applied with a "
         f"factor of {factor}, and the usual limits of one and four turns. What fraction of its old "
         "frequency is the new one?",
         float(rule.apply(frequency) / frequency),
@@ -220,7 +220,7 @@ def cache_of_one_text(pick: Pick) -> Asked:
 def whose_kv_head(pick: Pick) -> Asked:
     """Neighbours share, so divide by the group's size and round down. The remainder would be the
     tiled order, which is the classic bug."""
-    heads, kv_heads, head = pick(32, 48, 64), pick(4, 8), pick(13, 17, 22, 27, 30)
+    heads, kv_heads, head = pick(32, 48, 96), pick(4, 8), pick(13, 17, 22, 27, 30)
     readers = repeat_kv(torch.arange(kv_heads).view(1, 1, -1, 1), heads // kv_heads).flatten()
     return (
         f"There are {heads} query heads and {kv_heads} KV heads, both counted from zero. Which KV "
@@ -246,7 +246,7 @@ def weight_on_a_key(pick: Pick) -> Asked:
 @question(4)
 def attention_parameters(pick: Pick) -> Asked:
     """Q and O are dim × dim. K and V are narrower, by the group's size."""
-    args = llama(dim=pick(*DIMS), n_heads=pick(16, 32), n_kv_heads=pick(1, 4, 8))
+    args = llama(dim=pick(*DIMS), n_heads=pick(16, 32), n_kv_heads=pick(2, 4, 8))
     return (
         f"A layer of width {args.dim} cuts it into {args.n_heads} query heads, which share "
         f"{args.n_kv_heads} KV heads. How many parameters are in its four projections?",
@@ -342,8 +342,8 @@ def pre_norm_by_hand(pick: Pick) -> Asked:
     """The sublayer reads the normalized copy, and its result is added to x itself."""
     x, factor = [pick(1, 2, 3), pick(5, 7, 10)], pick(0.5, 2, 3)
     return (
-        f"The stream is {x}. A pre-norm sublayer multiplies its input by {factor}, and the gains "
-        "are one. What is the stream's last entry afterwards?",
+        f"The stream is {x}. A pre-norm sublayer multiplies its input by {factor}. The norm is "
+        "RMSNorm, with gains of one. What is the stream's last entry afterwards?",
         x[-1] + factor * float(_normalized(x)[-1]),
     )
 
@@ -392,8 +392,8 @@ def whole_model(pick: Pick) -> Asked:
     )  # fmt: skip
     return (
         f"An untied Llama has V = {args.vocab_size:,}, H = {dim}, L = {args.n_layers}, "
-        f"I = {args.ffn_dim:,}, 32 query heads and {args.n_kv_heads} KV heads. How many billion "
-        "parameters has it?",
+        f"I = {args.ffn_dim:,}, 32 query heads that add up to H, and {args.n_kv_heads} KV heads. "
+        "How many billion parameters has it?",
         count_parameters(args).total / 1e9,
     )
 
@@ -413,8 +413,8 @@ def memory_to_train(pick: Pick) -> Asked:
     """A weight, its gradient and two running means, at 4 bytes each, make 16."""
     gib, args = pick(16, 24, 40, 80), llama()
     return (
-        f"A device has {gib} GiB. Leaving out activations, how many billion parameters can it "
-        "train with AdamW, all in single precision?",
+        f"A device has {gib} GiB. Leaving out intermediate results, how many billion parameters "
+        "can it train with AdamW, all in float32?",
         gib * 2**30 / (training_bytes(args) / count_parameters(args).total) / 1e9,
     )
 

@@ -146,7 +146,7 @@ def loss_at_the_start(pick: Pick) -> Asked:
 
 @question(10)
 def first_adamw_step(pick: Pick) -> Asked:
-    """On the first step m / √v is just the gradient's sign, and the decay adds λw to that."""
+    """On the first step m / √v is the gradient's sign, so w becomes w − η(sign + λw)."""
     start, gradient, rate, decay = pick(0.5, 2), pick(-30, -0.02, 7), pick(0.1, 0.2), pick(0.1, 0.5)
     return (
         f"A weight is {start}, and its gradient is {gradient}. What is it after AdamW's first "
@@ -185,7 +185,7 @@ def gain_in_perplexity(pick: Pick) -> Asked:
     perplexity, drop = pick(12, 20, 35, 60), pick(0.1, 0.25, 0.4, 0.7)
     return (
         f"A model's perplexity is {perplexity}. A new design lowers the loss by {drop}. What is "
-        "its perplexity?",
+        "the new design's perplexity?",
         perplexity * math.exp(-drop),
     )
 
@@ -207,7 +207,7 @@ def largest_world(pick: Pick) -> Asked:
     kv_heads, devices = pick(6, 8, 12, 20), pick(5, 7, 9)
     return (
         f"A model has {kv_heads} KV heads, and you have {devices} devices. With no copies of KV "
-        "heads, how many of them can tensor parallelism use?",
+        "heads, what is the largest world size that you can use?",
         max(size for size in range(1, devices + 1) if kv_heads % size == 0),
     )
 
