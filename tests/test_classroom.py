@@ -139,7 +139,7 @@ for make in GALLERY.values():
     for control in explorer.controls.values():
         control.value = extremes(control)[-1]
 designer = explorers.ModelDesigner()
-config = (chapter.folder / "config.json").read_bytes()
+config = memoryview((chapter.folder / "config.json").read_bytes())
 for count in (1, 2):
     designer.preset.value = "Llama-2-70B"
     designer.upload.set_state({"metadata": [{"name": "c"}], "data": [config], "_counter": count})

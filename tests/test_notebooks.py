@@ -101,7 +101,7 @@ def test_the_first_cell_says_how_to_install(monkeypatch):
 
 @each_chapter
 def test_practice_runs_through_the_chapter_and_can_be_skipped(path):
-    cells = code_cells(path)
+    cells = [cell for cell in code_cells(path) if "course.diagram" not in cell.source]
     places = [n for n, cell in enumerate(cells) if "exercise" in cell.metadata.get("tags", [])]
     assert places[0] < 0.35 * len(cells) and places[-1] - places[0] > 0.4 * len(cells)
     ids = {id for id, exercise in EXERCISES.items() if exercise.chapter == int(path.name[:2])}

@@ -77,7 +77,7 @@ def test_git_ignores_it():
 
 def test_a_folder_that_cannot_be_written_gets_a_message(own, monkeypatch):
     monkeypatch.setenv("LLAMA_EDU_WORK", str(own.parent / "gone"))
-    assert "llama-edu init" in course.check_stage("norm").message
+    assert " init FOLDER" in course.check_stage("norm").message
 
 
 def test_stages_wait_for_the_one_at_fault_and_others_go_on(own):

@@ -80,7 +80,7 @@ def read_tensor(data: bytes, name: str) -> Tensor:
 def _names(draw: Draw) -> Iterator[Case]:
     inside = [ours for ours, *_ in INSIDE_A_BLOCK if not ours.endswith(("q_norm", "k_norm"))]
     names = ["norm", "embedding", "head", *(f"layers.{3 * n}.{p}" for n, p in enumerate(inside))]
-    names.append(f"layers.{draw.whole(30, 999)}.ffn.up")
+    names.append(f"layers.{draw.whole(10, 39)}.ffn.up")
     return ((stored_name(f"{name}.weight", "hf"),) for name in names)
 
 
