@@ -51,12 +51,10 @@ def use_the_controls(page, explorer, text):
     else:
         handle = explorer.locator(".noUi-handle").first
         track = explorer.locator(".noUi-base").first.bounding_box()
-        at_the_start = float(handle.get_attribute("aria-valuenow")) == float(
-            handle.get_attribute("aria-valuemin")
-        )
+        is_left = handle.bounding_box()["x"] < track["x"] + track["width"] / 2
         handle.hover()
         page.mouse.down()
-        page.mouse.move(track["x"] + (track["width"] if at_the_start else 0), track["y"])
+        page.mouse.move(track["x"] + track["width"] * (0.8 if is_left else 0.2), track["y"])
         page.mouse.up()
         handle.focus()
     explorer.locator(f"img:not([src='{address}'])").wait_for()
