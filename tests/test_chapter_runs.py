@@ -65,7 +65,7 @@ def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
     assert "runs on the small bundled model" in printed(cells[1]).splitlines()[0]
     verdicts = [printed(c) for c in cells if "check(" in c.source or "check_stage(" in c.source]
     assert len(verdicts) >= 12 and all(verdict.startswith("✓") for verdict in verdicts), verdicts
-    summary = printed(cells[len(sources) - 1])
+    summary = printed(next(cell for cell in cells if "course.summary(" in cell.source))
     assert "✓ passed" in summary and not any("○" in printed(cell) for cell in cells)
     assert not any(BROKEN_CLAIM in printed(cell) for cell in cells[: len(sources)])
     if path == NOTEBOOKS[0]:  # the demonstrations that the bundled model does not bear out
