@@ -99,6 +99,7 @@ def test_nccl_only_with_a_gpu_for_every_rank(monkeypatch, gpus, backend):
     monkeypatch.delenv("LLAMA_EDU_DEVICE")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr("llama_edu.device._fault_of", lambda device: None)
     monkeypatch.setattr(dist, "is_nccl_available", lambda: True)
     assert backend_for(2) == backend
 
