@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -81,6 +82,10 @@ def requests(saved, point_at, faults):
 
         def do_GET(self):
             self.wfile.write(self.do_HEAD() or b"")
+
+        def handle(self):
+            with suppress(ConnectionError):  # a client that gave up; a later test would hear of it
+                super().handle()
 
         def log_message(self, *_):
             pass
