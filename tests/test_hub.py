@@ -74,7 +74,7 @@ def requests(saved, point_at, faults):
             self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
             self.send_header("Content-Length", str(len(body)))
             self.send_header("X-Xet-Hash", "b" * 64)  # as a mirror passes on
-            self.send_header("X-Xet-Refresh-Route", f"{os.environ['HF_ENDPOINT']}api/xet")
+            self.send_header("X-Xet-Refresh-Route", f"http://{self.headers['Host']}/api/xet")
             if code:
                 self.send_header("X-Error-Code", code)
             self.end_headers()
