@@ -28,6 +28,11 @@ def parse_notebook(data: bytes, name: str) -> dict[str, Any]:
     return notebook
 
 
+def cause_of(error: LlamaEduError) -> str:
+    """Without the way out, which is written for someone who can mend the file."""
+    return re.split(r"(?<=\.) (?=[A-Z])", str(error))[0]
+
+
 def _is_cell(cell: Any) -> bool:
     if not isinstance(cell, dict) or not isinstance(cell.get("cell_type"), str):
         return False

@@ -26,8 +26,9 @@ def export_html(folder: Path, *, explorers: bool = False) -> Path:
         for name, data in course.items()
         if name not in images
     }
+    listed = _listed(folder)
     for name in [*notebooks, "index", "glossary", "reference", "search"]:  # before the long wait
-        _refuse_to_replace(folder / f"{name}.html", _listed(folder))
+        _refuse_to_replace(folder / f"{name}.html", listed)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="llama-edu-") as work:
         recordings = _record(notebooks, Path(work, "site")) if explorers else {}

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from llama_edu.checkpoints.files import MIB, read_bytes, write_whole
 from llama_edu.classroom import git, pulling
-from llama_edu.classroom.cells import id_of, parse_notebook, text_of
+from llama_edu.classroom.cells import cause_of, id_of, parse_notebook, text_of
 from llama_edu.classroom.handing_out import RELOAD, about_the_part, require_course, widen
 from llama_edu.classroom.materials import as_bytes, committed, part_of, released
 from llama_edu.classroom.merging import merge
@@ -101,7 +101,7 @@ def _plan(folder: Path, name: str, new: bytes, given: list[Any]) -> list[Change]
         mine = parse_notebook(data, name)
     except LlamaEduError as error:
         notes = [
-            str(error).split(". ")[0].rstrip(".") + ".",
+            cause_of(error),
             "Nothing could be carried over from it.",
         ]
         return [Change(name, new, "Replaced", notes)]

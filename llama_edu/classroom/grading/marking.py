@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from llama_edu.answers.process import Confinement, Worker
 from llama_edu.checkpoints.files import decode_text
 from llama_edu.checkpoints.sources import BUNDLED_MODEL
-from llama_edu.classroom.cells import checked_in, id_of, parse_notebook, text_of
+from llama_edu.classroom.cells import cause_of, checked_in, id_of, parse_notebook, text_of
 from llama_edu.classroom.grading.submissions import HandIn
 from llama_edu.classroom.receipt import digest
 from llama_edu.course.exercises.exercise import EXERCISES, Exercise
@@ -64,7 +64,7 @@ def read_work(hand_in: HandIn, lesson: Collection[str]) -> Work:
             else:
                 _add_python(work, name, hand_in.files[name])
         except LlamaEduError as error:
-            work.notes.append(re.split(r"(?<=\.) (?=[A-Z])", str(error))[0])
+            work.notes.append(cause_of(error))
     if not hand_in.files and not work.notes:
         work.notes.append("There is no notebook or Python file.")
     return work
