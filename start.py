@@ -33,7 +33,7 @@ COMMANDS = "params generate train check init update grade quiz export download d
 INTERRUPTED = 130
 
 COURSE_MODULES = "llama_edu torch jupyterlab ipywidgets matplotlib transformers psutil".split()
-TEST_MODULES = "pytest nbval hypothesis ruff mypy playwright".split()
+TEST_MODULES = "pytest xdist nbval hypothesis ruff mypy playwright".split()
 
 
 def main(arguments):
@@ -63,20 +63,21 @@ def main(arguments):
 def commands(task, arguments):
     # type: (str, list[str]) -> list[list[str]]
     if task == "test":
-        return [["pytest", "--nbval", "tests", "notebooks"] + arguments[1:]]
+        return [["pytest", "-n", "auto", "--nbval", "tests", "notebooks"] + arguments[1:]]
     if task == "lint":
         return [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]]
     # The root is the checkout, so that the chapters can reach ../images.
     where = ["--ServerApp.root_dir=" + ROOT, "--LabApp.default_url=/lab/tree/" + FIRST_CHAPTER]
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0  # as in a container; the token stays on
-    return [["jupyterlab"] + where + ["--allow-root"] * as_root + arguments]
+    return [["jupyterlab"] + where + (["--allow-root"] if as_root else []) + arguments]
 
 
 def prepare(for_tests):
     # type: (bool) -> str
     """The path of a Python that has the course, after installing it if need be."""
     in_our_venv = os.path.realpath(sys.prefix) == os.path.realpath(VENV)
-    if not in_our_venv and has(sys.executable, COURSE_MODULES + TEST_MODULES * for_tests):
+    needed = COURSE_MODULES + TEST_MODULES if for_tests else COURSE_MODULES
+    if not in_our_venv and has(sys.executable, needed):
         return sys.executable
     # With no stamp, .venv is new or was made by hand, and its contents decide.
     is_current = not os.path.exists(STAMP) or read(STAMP) == fingerprint()

@@ -11,6 +11,7 @@ import tempfile
 import torch
 from benchmarks.course import browser, chapters, checks, explorers, grading, site, stages
 from benchmarks.inference import context, decode, int8, memory
+from benchmarks.release import release
 from benchmarks.training import training
 
 from llama_edu.device import describe_device, pick_device
@@ -24,6 +25,7 @@ ALL = [
     site,
     grading,
     decode,
+    release,
     context,
     int8,
     memory,

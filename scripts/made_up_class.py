@@ -96,7 +96,7 @@ KINDS: dict[str, tuple[Callable[[], dict[str, bytes]], set[str], str]] = {
     "a whole clone": (
         lambda: {
             path.relative_to(ROOT).as_posix(): path.read_bytes()
-            for path in [TODAY, ROOT / "start.py", *ROOT.glob("tests/right_*/*.py")]
+            for path in [TODAY, ROOT / "start.py", *ROOT.glob("tests/support/right_*/*.py")]
         },
         set(),
         "",

@@ -3,15 +3,17 @@
 python scripts/make_diagrams.py
 """
 
+import importlib
+import pkgutil
 from pathlib import Path
 
-import diagrams_part_1
-import diagrams_part_2
+import diagrams
 
 IMAGES = Path(__file__).parents[1] / "images"
 
 if __name__ == "__main__":
-    for chapter, draw in diagrams_part_1.DIAGRAMS + diagrams_part_2.DIAGRAMS:
-        path = IMAGES / f"{chapter:02}_{draw.__name__}.svg"
-        path.write_text(str(draw()), encoding="utf-8", newline="\n")
+    for found in pkgutil.iter_modules(diagrams.__path__):
+        diagram = importlib.import_module(f"diagrams.{found.name}")
+        path = IMAGES / f"{diagram.CHAPTER:02}_{found.name}.svg"
+        path.write_text(str(diagram.draw()), encoding="utf-8", newline="\n")
         print(path.name)

@@ -17,8 +17,8 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
-from llama_edu.checkpoints.sources import COURSE_MODEL
 from llama_edu.course.chapter import prefetch
+from llama_edu.course_model import COURSE_MODEL
 from llama_edu_hooks import BROKEN_CLAIM
 from llama_edu_hooks.saving import drop_live_widgets
 

@@ -19,9 +19,9 @@ GENTLER_RATE = 2e-3
 STRETCH = 4  # times the training length
 BIN = 16  # positions averaged together
 SCALINGS = {
-    "no scaling": None,
+    "none": None,
     "linear": le.RopeScaling(kind="linear", factor=STRETCH),
-    "Llama 3": le.RopeScaling(kind="llama3", factor=STRETCH, original_max_seq_len=ARGS.max_seq_len),
+    "llama3": le.RopeScaling(kind="llama3", factor=STRETCH, original_max_seq_len=ARGS.max_seq_len),
 }
 
 
@@ -39,7 +39,7 @@ def gentler_post_norm(corpus: training.Corpus) -> dict[str, Any]:
     """Does post-norm fail because of the learning rate?"""
     curves = []
     for seed in SEEDS:
-        model = training.build(seed=seed, **training.VARIANTS["post-norm"])
+        model = training.build(seed=seed, **training.VARIANTS["post_norm"])
         recipe = replace(training.LESSON, seed=seed, learning_rate=GENTLER_RATE)
         losses = training.Trainer(model, corpus, recipe).run().held_out.values()
         curves.append([round(loss, 4) for loss in losses])
@@ -56,13 +56,13 @@ def main() -> None:
             model = training.build(seed=seed, **design)
             trainer = training.Trainer(model, corpus, replace(recipe, seed=seed)).run()
             curves.append([round(loss, 4) for loss in trainer.held_out.values()])
-            if name == "Llama":
+            if name == "llama":
                 long_text.append(past_the_training_length(model, corpus))
             print(name, seed, curves[-1][-1], flush=True)
         size = sum(p.numel() for p in model.parameters())
         variants[name] = {"parameters": size, "ffn_dim": model.args.ffn_dim, "held_out": curves}
     trials = {
-        "args": {name: value for name, value in asdict(ARGS).items() if name != "_derived"},
+        "args": asdict(ARGS),
         "recipe": {name: value for name, value in asdict(recipe).items() if name != "seed"},
         "seeds": SEEDS,
         "torch": torch.__version__,

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import byte_tokenizer, small_model
 from hypothesis import settings
+from support.helpers import byte_tokenizer, small_model
 
 import llama_edu as le
-from llama_edu.checkpoints.sources import COURSE_MODEL
 from llama_edu.cli import main
 from llama_edu.course.chapter import Chapter
+from llama_edu.course_model import COURSE_MODEL
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

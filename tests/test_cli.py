@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import HF_SMALL, run_python, write_json
+from support.helpers import HF_SMALL, run_python, write_json
 
 import llama_edu as le
 from llama_edu.training.data import STORIES

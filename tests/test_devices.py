@@ -1,8 +1,7 @@
 import pytest
 import torch
-from helpers import FEATURES, SMALL, assert_close, in_chunks, random_tokens, small_model
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from support.devices import GPUS, OnlyOnMeta
+from support.helpers import FEATURES, SMALL, assert_close, in_chunks, random_tokens, small_model
 
 import llama_edu as le
 from llama_edu import lab
@@ -11,26 +10,6 @@ from llama_edu.checkpoints.settings import Config
 from llama_edu.device import explain_choice, pick_device
 from llama_edu.inference.generation import skip_padding
 from llama_edu.inference.sampling import Sampler
-
-GPUS = [
-    pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"no {name} device here"))
-    for name, present in [
-        ("cuda", torch.cuda.is_available()),
-        ("mps", torch.backends.mps.is_available()),
-    ]
-]
-
-
-class OnlyOnMeta(TorchDispatchMode):
-    """Stricter than a GPU: on the meta device, matmul itself accepts a CPU operand."""
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **(kwargs or {}))
-        for tensor in tree_leaves((args, kwargs, result)):
-            if isinstance(tensor, torch.Tensor) and tensor.ndim:
-                assert tensor.is_meta, f"{function} met a tensor on {tensor.device}"
-                assert tensor.dtype not in (torch.float64, torch.complex128), "MPS has no float64"
-        return result
 
 
 def test_the_guard_catches_a_stray_tensor():

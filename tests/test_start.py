@@ -8,7 +8,7 @@ import tomllib
 from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT
+from support.helpers import ROOT
 
 
 @pytest.fixture

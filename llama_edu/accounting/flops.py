@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from llama_edu.accounting.parts import sizes
 from llama_edu.errors import require_args, require_int
 from llama_edu.model.args import ModelArgs
 
@@ -28,11 +29,10 @@ def count_flops(args: ModelArgs, seq_len: int = 1, *, cached: int = 0) -> FlopCo
     require_args(args)
     require_int("seq_len", seq_len)
     require_int("cached", cached, minimum=0)
-    q_dim, kv_dim = args.n_heads * args.head_dim, args.n_kv_heads * args.head_dim
-    per_term = 2 * seq_len * args.n_layers
+    attention, ffn = sizes(args)
     return FlopCount(
-        projections=per_term * 2 * args.dim * (q_dim + kv_dim),
-        attention=per_term * 2 * q_dim * (cached + seq_len),
-        feed_forward=per_term * 3 * args.dim * args.ffn_dim,
+        projections=2 * seq_len * sum(size.matrices for size in attention),
+        attention=2 * seq_len * (cached + seq_len) * sum(size.per_key for size in attention),
+        feed_forward=2 * seq_len * sum(size.matrices for size in ffn),
         head=2 * seq_len * args.dim * args.vocab_size,
     )

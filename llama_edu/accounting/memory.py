@@ -3,6 +3,7 @@
 import torch
 
 from llama_edu.accounting.parameters import count_parameters
+from llama_edu.accounting.parts import cached_per_token
 from llama_edu.errors import LlamaEduError, require_args, require_int
 from llama_edu.model.args import ModelArgs
 
@@ -18,8 +19,7 @@ def kv_cache_bytes(
     require_args(args)
     require_int("seq_len", seq_len, minimum=0)
     require_int("batch_size", batch_size)
-    per_token = 2 * args.n_layers * args.n_kv_heads * args.head_dim  # a key and a value
-    return per_token * seq_len * batch_size * _item_size(dtype)
+    return cached_per_token(args) * args.n_layers * seq_len * batch_size * _item_size(dtype)
 
 
 def training_bytes(args: ModelArgs) -> int:

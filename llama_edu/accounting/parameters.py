@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from llama_edu.accounting.parts import sizes
 from llama_edu.errors import require_args
 from llama_edu.model.args import ModelArgs
 
@@ -23,16 +24,13 @@ class ParameterCount:
 
 def count_parameters(args: ModelArgs) -> ParameterCount:
     require_args(args)
-    q_dim, kv_dim = args.n_heads * args.head_dim, args.n_kv_heads * args.head_dim
-    attention = 2 * args.dim * (q_dim + kv_dim)  # q and o, k and v
-    attention += args.qkv_bias * (q_dim + 2 * kv_dim) + args.out_bias * args.dim
-    feed_forward = 3 * args.dim * args.ffn_dim + args.ffn_bias * (2 * args.ffn_dim + args.dim)
-    block_norms = 2 * args.dim + args.qk_norm * 2 * args.head_dim
+    attention, ffn = sizes(args)
     table = args.vocab_size * args.dim
     return ParameterCount(
         embedding=table,
-        attention=args.n_layers * attention,
-        feed_forward=args.n_layers * feed_forward,
-        norms=args.n_layers * block_norms + args.dim,
+        attention=sum(size.matrices + size.biases for size in attention),
+        feed_forward=sum(size.matrices + size.biases for size in ffn),
+        # One before each sublayer, any inside it, and the final one.
+        norms=sum(args.dim + size.norms for size in attention + ffn) + args.dim,
         head=0 if args.tie_embeddings else table,
     )

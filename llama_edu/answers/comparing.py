@@ -153,5 +153,6 @@ def _labelled(label: str, value: Any, digits: int = 5) -> str:
         style: Any = {"float_kind": f"{{:.{digits}g}}".format}
         text = np.array2string(np.array(value.tolist()), separator=", ", formatter=style)
         text = "\n".join(filter(str.strip, text.splitlines()))
-        text += "  (float16)" * (value.dtype == torch.float16)
+        if value.dtype == torch.float16:
+            text += "  (float16)"
     return "    " + label + textwrap.indent(text, " " * (4 + len(label))).lstrip()

@@ -38,3 +38,10 @@ def explain(error: BaseException) -> str:
     said = textwrap.shorten(f"{type(error).__name__}: {error}".removesuffix(": "), 300)
     advice = [text for sign, text in _ADVICE.items() if re.search(sign, said)]
     return " ".join([f"It raised {said.rstrip('.')}.", *(notes or advice)])
+
+
+def trouble_of(error: BaseException) -> str:
+    """Its key in problem.TROUBLES, if it has one."""
+    if isinstance(error, Refusal):
+        return error.trouble
+    return "shortcut" if isinstance(error, Shortcut) else "raised"

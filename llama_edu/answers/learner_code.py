@@ -102,4 +102,4 @@ def _quote(filename: str, number: int | None, name: str) -> str:
     if number is None:
         return ""
     text = linecache.getline(filename, number).strip()
-    return f"\n\n    line {number}, in {name}" + f":  {text}" * bool(text)
+    return f"\n\n    line {number}, in {name}" + (f":  {text}" if text else "")

@@ -19,6 +19,7 @@ from typing import Any
 
 import psutil
 
+from llama_edu.answers.problem import Problem
 from llama_edu.errors import LlamaEduError
 
 OUT_OF_MEMORY, OUT_OF_TIME = "Out of memory", "Timeout ("
@@ -86,7 +87,7 @@ class Worker(ExitStack):
         return self._exchange(self._job | {"scratch": str(scratch)})
 
     def ask(self, request: dict[str, Any]) -> Any:
-        """The worker's answer, or in words why there is none."""
+        """The worker's answer, or the Problem of why there is none."""
         return self.open_job() or self._exchange(request)
 
     def _exchange(self, request: dict[str, Any]) -> Any:
@@ -103,7 +104,8 @@ class Worker(ExitStack):
             log = file.read(2**20) + "".join(overrun)
         self.close()
         self._process = None
-        return _cause_of_death(log, process.returncode, request["limits"]) + self._locate(log)
+        trouble, cause = _cause_of_death(log, process.returncode, request["limits"])
+        return Problem(cause + self._locate(log), trouble=trouble)
 
     @contextmanager
     def _watched(self, process: subprocess.Popen[bytes]) -> Iterator[list[str]]:
@@ -148,13 +150,13 @@ def _memory_of(process: subprocess.Popen[bytes]) -> int:
         return 0
 
 
-def _cause_of_death(log: str, code: int, limits: Limits) -> str:
+def _cause_of_death(log: str, code: int, limits: Limits) -> tuple[str, str]:
     if OUT_OF_TIME in log:
         cause = f"It was still running after {limits['seconds']:g} seconds, and was stopped."
-        return f"{cause} Look for a loop that never ends."
+        return "timeout", f"{cause} Look for a loop that never ends."
     if OUT_OF_MEMORY in log:
         cause = f"It took over {limits['bytes'] / 2**30:.1f} GiB of memory, and was stopped."
-        return f"{cause} Look for a loop that never ends, or a wrong size."
+        return "memory", f"{cause} Look for a loop that never ends, or a wrong size."
     if "Traceback (" in log:
         raise LlamaEduError(f"The checker itself failed: {log.strip().splitlines()[-1]}")
-    return f"It ended Python itself, with exit code {code}."
+    return "exited", f"It ended Python itself, with exit code {code}."

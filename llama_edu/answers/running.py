@@ -25,6 +25,8 @@ _SETTINGS: list[tuple[Callable[[], Any], Callable[[Any], Any]]] = [
 class Refusal(Exception):
     """What is wrong with an answer, in words for the learner."""
 
+    trouble = ""
+
 
 @dataclass(frozen=True)
 class Outcome:

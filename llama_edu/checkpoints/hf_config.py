@@ -1,43 +1,31 @@
-"""Hugging Face's config.json <-> ModelArgs. Missing keys take transformers' defaults."""
+"""Hugging Face's config.json <-> ModelArgs, for each family by its record."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from llama_edu.checkpoints.families import FAMILIES, Family
 from llama_edu.checkpoints.settings import MAX_HEADS, MAX_LAYERS, MAX_LENGTH, Config, Settings
-from llama_edu.errors import LlamaEduError, require_int
+from llama_edu.checkpoints.windows import LAYER_TYPES
+from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.rope import RopeScaling
 
-
-@dataclass(frozen=True)
-class Family:
-    architecture: str
-    max_seq_len: int
-    n_kv_heads: int | None = None  # None: as many as query heads
-    head_dim: int | None = None  # None: dim / heads
-
-
-FAMILIES = {
-    "llama": Family("LlamaForCausalLM", 2048),
-    "mistral": Family("MistralForCausalLM", 131072, n_kv_heads=8),
-    "qwen2": Family("Qwen2ForCausalLM", 32768, n_kv_heads=32),
-    "qwen3": Family("Qwen3ForCausalLM", 32768, n_kv_heads=32, head_dim=128),
-}
 COVERED = "The package covers dense llama, mistral, qwen2 and qwen3 language models."
-_LAYER_TYPES = ("full_attention", "sliding_attention")
 
 
 def parse_hf_config(raw: dict[str, Any]) -> Config:
     file = Settings(raw)
-    kind = _family_name(file)
-    family = FAMILIES[kind]
+    family = _family(file)
+    default = family.defaults.get
     n_layers = file.size("num_hidden_layers", MAX_LAYERS)
     n_heads = file.size("num_attention_heads", MAX_HEADS)
     # An explicit null means one KV head per query head, in every family.
-    kv_default = n_heads if "num_key_value_heads" in raw else family.n_kv_heads or n_heads
-    attention_bias = kind in ("llama", "qwen3") and file.flag("attention_bias")
-    theta, scaling, rope_refusal = _rope(file)
-    window, sliding_layers = _window(file, kind, n_layers)
+    kv_heads = n_heads if "num_key_value_heads" in raw else default("num_key_value_heads", n_heads)
+    switches: dict[str, Any] = {
+        name: file.flag(key) if isinstance(key, str) else key
+        for name, key in family.switches.items()
+    }
+    theta, scaling, rope_refusal = _rope(file, family)
+    window = family.window.read(file, n_layers)
     if "tie_word_embeddings" not in raw:
         file.assumptions.append("tie_word_embeddings is not given; assumed untied.")
     args = ModelArgs(
@@ -45,30 +33,26 @@ def parse_hf_config(raw: dict[str, Any]) -> Config:
         dim=file.size("hidden_size"),
         n_layers=n_layers,
         n_heads=n_heads,
-        n_kv_heads=file.size("num_key_value_heads", MAX_HEADS, default=kv_default),
-        head_dim=(
-            file.size("head_dim", default=family.head_dim)
-            if family.head_dim
-            else file.optional_size("head_dim")
-        ),
+        n_kv_heads=file.size("num_key_value_heads", MAX_HEADS, default=kv_heads),
+        head_dim=file.optional_size("head_dim", default=default("head_dim")),
         ffn_dim=file.size("intermediate_size"),
-        norm_eps=file.number("rms_norm_eps", default=1e-6, limit=1),
+        norm_eps=file.number("rms_norm_eps", default=default("rms_norm_eps"), limit=1),
         rope_theta=theta,
         rope_scaling=scaling,
-        max_seq_len=file.size("max_position_embeddings", MAX_LENGTH, default=family.max_seq_len),
+        max_seq_len=file.size(
+            "max_position_embeddings", MAX_LENGTH, default("max_position_embeddings")
+        ),
         tie_embeddings=file.flag("tie_word_embeddings"),
-        qkv_bias=kind == "qwen2" or attention_bias,
-        out_bias=attention_bias,
-        ffn_bias=kind == "llama" and file.flag("mlp_bias"),
-        qk_norm=kind == "qwen3",
-        sliding_window=window,
-        sliding_layers=sliding_layers,
+        **switches | window,
     )
     if raw.get("auto_map"):
-        file.assumptions.append(f"auto_map names custom code, which is ignored; read as {kind}.")
+        file.assumptions.append(
+            f"auto_map names custom code, which is ignored; read as {family.model_type}."
+        )
     dtype = raw.get("dtype") or raw.get("torch_dtype")
     return Config(
         args=args,
+        family=family.model_type,
         assumptions=tuple(file.assumptions),
         cannot_run=rope_refusal or _other_refusal(file),
         dtype=dtype if isinstance(dtype, str) else None,
@@ -76,7 +60,7 @@ def parse_hf_config(raw: dict[str, Any]) -> Config:
     )
 
 
-def _family_name(file: Settings) -> str:
+def _family(file: Settings) -> Family:
     kind, names = file.raw.get("model_type"), file.raw.get("architectures") or []
     names = names if isinstance(names, list) else [names]
     if kind is None:
@@ -94,15 +78,15 @@ def _family_name(file: Settings) -> str:
     for key in ("num_local_experts", "num_experts", "n_routed_experts"):
         if file.raw.get(key):
             raise LlamaEduError(f"{key} marks a mixture of experts. {COVERED}")
-    return kind
+    return FAMILIES[kind]
 
 
-def _rope(file: Settings) -> tuple[float, RopeScaling | None, str | None]:
+def _rope(file: Settings, family: Family) -> tuple[float, RopeScaling | None, str | None]:
     section = file.section("rope_scaling") or file.section("rope_parameters")
     shared = ("rope_theta", "partial_rotary_factor")
     rope = Settings({key: file.raw.get(key) for key in shared} | section)
     rope.assumptions = file.assumptions
-    theta = rope.number("rope_theta", default=10000.0)
+    theta = rope.number("rope_theta", default=family.defaults["rope_theta"])
     kind = section.get("rope_type") or section.get("type") or "default"
     scaling, refusal = None, None
     if kind == "linear":
@@ -121,30 +105,9 @@ def _rope(file: Settings) -> tuple[float, RopeScaling | None, str | None]:
         refusal = f"its RoPE scaling is {kind!r}, and only 'linear' and 'llama3' are implemented"
     if rope.raw["partial_rotary_factor"] not in (None, 1):
         refusal = "its partial_rotary_factor rotates only a part of each head"
-    if any(layer_type in section for layer_type in _LAYER_TYPES):
+    if any(layer_type in section for layer_type in LAYER_TYPES):
         refusal = "its rope_parameters differ by layer type"
     return theta, scaling, refusal
-
-
-def _window(file: Settings, kind: str, n_layers: int) -> tuple[int | None, tuple[int, ...] | None]:
-    is_qwen = kind.startswith("qwen")
-    if kind == "llama" or (is_qwen and not file.flag("use_sliding_window")):
-        return None, None
-    if file.raw.get("sliding_window", "absent") is None:
-        return None, None
-    window = file.size("sliding_window", MAX_LENGTH, default=4096)
-    layers = tuple(range(n_layers))
-    if file.has("layer_types"):
-        types = file.raw["layer_types"]
-        is_known = isinstance(types, list) and all(name in _LAYER_TYPES for name in types)
-        if not is_known or len(types) != n_layers:
-            raise LlamaEduError(f"layer_types must list {n_layers} entries out of {_LAYER_TYPES}.")
-        layers = tuple(i for i in layers if types[i] == "sliding_attention")
-    elif is_qwen:
-        first = file.assume("max_window_layers", 28)
-        require_int("max_window_layers", first, minimum=0)
-        layers = layers[first:]
-    return (window, None if len(layers) == n_layers else layers) if layers else (None, None)
 
 
 def _other_refusal(file: Settings) -> str | None:
@@ -158,24 +121,14 @@ def _other_refusal(file: Settings) -> str | None:
 def write_hf_config(args: ModelArgs) -> dict[str, Any]:
     """The config of the first family that reads back as exactly these args."""
     windows = [args.window(layer) for layer in range(args.n_layers)]
-    window = args.sliding_window if any(windows) else None
-    qwen = {
-        "use_sliding_window": window is not None,
-        "sliding_window": window,
-        "max_window_layers": next((i for i, w in enumerate(windows) if w), args.n_layers),
-        "layer_types": [_LAYER_TYPES[w is not None] for w in windows],
-    }
-    own_keys: dict[str, dict[str, Any]] = {
-        "llama": {"attention_bias": args.qkv_bias, "mlp_bias": args.ffn_bias},
-        "mistral": {"sliding_window": window},
-        "qwen2": qwen,
-        "qwen3": qwen | {"attention_bias": args.qkv_bias},
-    }
-    if args.dim % args.n_heads:  # transformers' Llama refuses this, even with a head_dim
-        del own_keys["llama"]
-    for kind, keys in own_keys.items():
-        raw = {"architectures": [FAMILIES[kind].architecture], "model_type": kind}
-        raw |= _common_keys(args) | keys
+    for family in (family for family in FAMILIES.values() if family.accepts(args)):
+        raw = {"architectures": [family.architecture], "model_type": family.model_type}
+        raw |= _common_keys(args) | family.window.write(windows)
+        raw |= {
+            key: getattr(args, name)
+            for name, key in family.switches.items()
+            if isinstance(key, str)
+        }
         back = parse_hf_config(raw).args
         same_windows = windows == [back.window(layer) for layer in range(args.n_layers)]
         no_window = {"sliding_window": None, "sliding_layers": None}

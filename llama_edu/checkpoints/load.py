@@ -9,6 +9,7 @@ from torch import Tensor
 
 from llama_edu.accounting.memory import format_bytes, weight_bytes
 from llama_edu.checkpoints.config import config_at, warn_of_assumptions
+from llama_edu.checkpoints.families import FAMILIES
 from llama_edu.checkpoints.hf_weights import CONSOLIDATED, WeightFiles, find_weight_files
 from llama_edu.checkpoints.layouts import ADAPTER, MERGE, lacking
 from llama_edu.checkpoints.locations import Folder, Location, undisturbed
@@ -141,7 +142,8 @@ def _match_tensors(
     model: LlamaTransformer, config: Config, weights: Weights, name: str
 ) -> dict[str, str]:
     """Our name -> the stored name, once every tensor is known to be there with the right shape."""
-    names = {ours: stored_name(ours, config.layout) for ours in model.state_dict()}
+    theirs = FAMILIES[config.family].tensors
+    names = {ours: stored_name(ours, config.layout, theirs) for ours in model.state_dict()}
     head = stored_name("head.weight", config.layout)
     tied = config.args.tie_embeddings
     if tied and names["embedding.weight"] not in weights.shapes and head in weights.shapes:

@@ -1,6 +1,7 @@
 """One model in three vocabularies, and the one real difference between them: RoPE's pairs."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 from torch import Tensor
@@ -24,17 +25,21 @@ INSIDE_A_BLOCK = [
     ("ffn.up", "feed_forward.w3", "mlp.up_proj"),
     ("ffn.down", "feed_forward.w2", "mlp.down_proj"),
 ]
+META_NAMES = {ours: meta for ours, meta, _ in OUTSIDE_BLOCKS + INSIDE_A_BLOCK}
+HF_NAMES = {ours: hf for ours, _, hf in OUTSIDE_BLOCKS + INSIDE_A_BLOCK}
 
 
-def stored_name(ours: str, layout: Literal["hf", "meta"]) -> str:
-    """ "layers.3.ffn.gate.weight" -> "model.layers.3.mlp.gate_proj.weight"."""
-    column = 1 if layout == "meta" else 2
+def stored_name(
+    ours: str, layout: Literal["hf", "meta"], names: Mapping[str, str] = HF_NAMES
+) -> str:
+    """Such as layers.3.ffn.gate.weight -> model.layers.3.mlp.gate_proj.weight. `names` are a
+    family's own, for Hugging Face's layout."""
     module, _, tensor = ours.rpartition(".")
-    prefix, table = "", OUTSIDE_BLOCKS
+    prefix = ""
     if block := re.match(r"layers\.\d+\.", module):
         prefix = block[0] if layout == "meta" else f"model.{block[0]}"
-        module, table = module[block.end() :], INSIDE_A_BLOCK
-    return prefix + next(row[column] for row in table if row[0] == module) + f".{tensor}"
+        module = module[block.end() :]
+    return f"{prefix}{(META_NAMES if layout == 'meta' else names)[module]}.{tensor}"
 
 
 def usual_name(key: str) -> str:

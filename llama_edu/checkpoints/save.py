@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
+from llama_edu.checkpoints.families import FAMILIES, Family
 from llama_edu.checkpoints.files import read_json, write_json
 from llama_edu.checkpoints.hf_config import write_hf_config
 from llama_edu.checkpoints.hf_weights import INDEX, SINGLE
 from llama_edu.checkpoints.names import is_rotated, pairs_to_halves, stored_name
-from llama_edu.checkpoints.plain import require_described
 from llama_edu.checkpoints.sources import Source, local_path
 from llama_edu.checkpoints.staging import read_whole, replacing_files
 from llama_edu.checkpoints.tokenizer import CHAT_TEMPLATE, Tokenizer
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.transformer import LlamaTransformer
+from llama_edu.parts.plain import require_described
 
 
 def save_model(model: LlamaTransformer, folder: Source, tokenizer: Tokenizer | None = None) -> None:
@@ -33,10 +35,13 @@ def write_model(
     """`write_more` adds files to the folder that it is given; they change with the model's."""
     if not isinstance(tokenizer, Tokenizer | None):
         raise LlamaEduError(f"tokenizer is a {type(tokenizer).__name__}; use load_tokenizer's.")
-    tensors = _in_hf_layout(model)
+    require_described(model)
     stop = {"eos_token_id": list(model.stop_ids) or None}
     dtype = str(model.embedding.weight.dtype).removeprefix("torch.")
-    config = write_hf_config(model.args) | stop | {"bos_token_id": None, "dtype": dtype}
+    config: dict[str, Any] = (
+        write_hf_config(model.args) | stop | {"bos_token_id": None, "dtype": dtype}
+    )
+    tensors = _in_hf_layout(model, FAMILIES[config["model_type"]])
     obsolete = [INDEX, "model-*-of-*.safetensors"]
     try:
         if tokenizer is not None and read_whole(
@@ -59,8 +64,7 @@ def write_model(
         ) from None
 
 
-def _in_hf_layout(model: LlamaTransformer) -> dict[str, Tensor]:
-    require_described(model)
+def _in_hf_layout(model: LlamaTransformer, family: Family) -> dict[str, Tensor]:
     if model.device.type == "meta":
         raise LlamaEduError("This model is on the meta device: it has no weights to save.")
     tensors, seen = {}, set()
@@ -71,7 +75,7 @@ def _in_hf_layout(model: LlamaTransformer) -> dict[str, Tensor]:
         if (memory := weight.untyped_storage().data_ptr()) in seen:  # as when a block is repeated
             tensor = tensor.clone()
         seen.add(memory)
-        tensors[stored_name(name, "hf")] = tensor.contiguous()
+        tensors[stored_name(name, "hf", family.tensors)] = tensor.contiguous()
     return tensors
 
 

@@ -17,6 +17,7 @@ MAX_LENGTH = 2**31
 class Config:
     args: ModelArgs
     layout: Literal["hf", "meta"] = "hf"
+    family: str = "llama"  # its model_type
     assumptions: tuple[str, ...] = ()
     cannot_run: str | None = None  # why a model that we can count must not be loaded
     dtype: str | None = None  # of the stored weights
@@ -50,8 +51,8 @@ class Settings:
             raise LlamaEduError(f"{key} is {value}, which is absurd: the limit is {limit:,}.")
         return int(value)
 
-    def optional_size(self, key: str, limit: int = MAX_WIDTH) -> Any:
-        return self.size(key, limit) if self.has(key) else None
+    def optional_size(self, key: str, limit: int = MAX_WIDTH, default: int | None = None) -> Any:
+        return self.size(key, limit, default) if self.has(key) or default else None
 
     def number(self, key: str, default: float | None = None, limit: float = 1e15) -> float:
         if default is None and not self.has(key):

@@ -11,7 +11,6 @@ from llama_edu.checkpoints.presets import PRESETS, find_preset
 from llama_edu.errors import LlamaEduError, did_you_mean
 
 Source = str | os.PathLike[str]
-COURSE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 BUNDLED_MODEL = "tiny"
 BUNDLED = Path(__file__).parents[1] / "bundled"
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w([\w.-]{0,94}\w)?", re.ASCII)
@@ -36,7 +35,7 @@ def locate(source: Source) -> Location:
     if find_preset(name):
         raise LlamaEduError(
             f"{name!r} is a preset, which has sizes but no weights or tokenizer. "
-            f"Pass a folder, or a hub id such as {COURSE_MODEL!r}."
+            "Pass a folder, or a hub id such as 'HuggingFaceTB/SmolLM2-135M'."
         )
     raise LlamaEduError(
         f"{name!r} is no preset, file, folder or hub id (owner/name).{did_you_mean(name, PRESETS)}"
@@ -46,8 +45,3 @@ def locate(source: Source) -> Location:
 def _is_hub_id(name: str) -> bool:
     forbidden = name.endswith((".json", ".git")) or "--" in name or ".." in name
     return bool(_HUB_ID.fullmatch(name)) and not forbidden
-
-
-def chosen_model() -> str:
-    """The model that the chapters ask for."""
-    return os.environ.get("LLAMA_EDU_MODEL", "").strip() or COURSE_MODEL

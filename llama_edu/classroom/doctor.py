@@ -13,8 +13,9 @@ from pathlib import Path
 from llama_edu.checkpoints.hf_weights import has_cached_weights
 from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.locations import Folder
-from llama_edu.checkpoints.sources import COURSE_MODEL, chosen_model, locate
+from llama_edu.checkpoints.sources import locate
 from llama_edu.checkpoints.tokenizer import TOKENIZER, load_tokenizer
+from llama_edu.course_model import COURSE_MODEL, chosen_model
 from llama_edu.device import describe_device, explain_choice, pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.terminal import own_command
@@ -32,7 +33,8 @@ class Finding:
 
     def __str__(self) -> str:
         mark = "PROBLEM" if self.is_problem else "note" if self.fix else "ok"
-        return f"{mark:<8}{self.topic}: {self.fact}" + f"\n        Fix: {self.fix}" * bool(self.fix)
+        line = f"{mark:<8}{self.topic}: {self.fact}"
+        return f"{line}\n        Fix: {self.fix}" if self.fix else line
 
 
 def examine() -> list[Finding]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from llama_edu.checkpoints.hf_weights import SINGLE
 from llama_edu.checkpoints.hub import HubError, HubRepo
 from llama_edu.checkpoints.load import load_model
-from llama_edu.checkpoints.sources import COURSE_MODEL
 from llama_edu.checkpoints.staging import replacing_files
 from llama_edu.checkpoints.tokenizer import load_tokenizer
+from llama_edu.course_model import COURSE_MODEL
 from llama_edu.errors import LlamaEduError
 
 FILES = ["config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json", SINGLE]

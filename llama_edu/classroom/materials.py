@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from llama_edu.answers.problem import MARKS
 from llama_edu.classroom import git
 from llama_edu.errors import LlamaEduError
 from llama_edu.places import MATERIALS
@@ -82,7 +83,9 @@ def _fit_to_hand_out(name: str, data: bytes) -> bytes:
     drop_live_widgets(notebook)
     notebook["metadata"].pop("widgets", None)
     practice = [c for c in notebook["cells"] if "exercise" in c["metadata"].get("tags", [])]
-    if any("not attempted" not in str(cell["outputs"]) for cell in practice if cell["outputs"]):
+    if any(
+        MARKS["not attempted"] not in str(cell["outputs"]) for cell in practice if cell["outputs"]
+    ):
         warnings.warn(
             f"{name} has someone's answers in it, and this copy of the course has no original to "
             "use in its place. Hand out from a fresh copy, or from a clone that has not committed "

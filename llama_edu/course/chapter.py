@@ -16,10 +16,11 @@ from torch import Tensor
 from llama_edu.checkpoints.hub import HubError
 from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.save import save_model
-from llama_edu.checkpoints.sources import BUNDLED_MODEL, COURSE_MODEL, chosen_model, locate
+from llama_edu.checkpoints.sources import BUNDLED_MODEL, locate
 from llama_edu.checkpoints.tokenizer import Tokenizer, load_tokenizer
 from llama_edu.course import notes
 from llama_edu.course.display import varies
+from llama_edu.course_model import COURSE_MODEL, chosen_model
 from llama_edu.device import describe_device, pick_device
 from llama_edu.model.transformer import LlamaTransformer
 

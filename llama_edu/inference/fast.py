@@ -1,112 +1,82 @@
-"""The same model in fewer, faster operations (chapter 12). The plain model is its oracle."""
+"""The same model with faster sublayers (chapter 12). The plain model is its oracle."""
 
 from typing import Any, NoReturn
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from llama_edu.checkpoints.plain import require_plain
+from llama_edu.accounting.memory import weight_bytes
+from llama_edu.device import memory_capacity
 from llama_edu.errors import LlamaEduError
-from llama_edu.inference.fused_attention import FusedAttend
-from llama_edu.inference.kernels import Kernel, fast_linear, int8_linear
-from llama_edu.model.args import ModelArgs
-from llama_edu.model.cache import KVCache
-from llama_edu.model.transformer import LlamaTransformer
+from llama_edu.inference.fast_parts import FastAttention, FastFeedForward, FastNorm
+from llama_edu.inference.kernels import Kernel, fast_linear, int8_linear, roomy_linear
+from llama_edu.model.attention import Attend, GroupedQueryAttention
+from llama_edu.model.feed_forward import FeedForward
+from llama_edu.model.norm import RMSNorm
+from llama_edu.model.rope import Rope
+from llama_edu.model.transformer import LlamaTransformer, TransformerBlock
+from llama_edu.parts.plain import is_altered, is_made_of, require_llama
+from llama_edu.parts.replacing import frozen_copy
+
+ROOMY_SHARE = 1 / 8  # of the memory. Weights smaller than this may be kept in two layouts.
+# A part -> its fast form, and what that form takes each module inside the part to be.
+FAST_PARTS: dict[type, tuple[Any, dict[str, type]]] = {
+    RMSNorm: (lambda norm, kernel: FastNorm(norm), {}),
+    GroupedQueryAttention: (
+        FastAttention,
+        dict.fromkeys(["q_proj", "k_proj", "v_proj", "o_proj"], nn.Linear)
+        | {"q_norm": RMSNorm, "k_norm": RMSNorm, "rope": Rope}
+        | {"attend": Attend, "attend.softmax": nn.Softmax},
+    ),
+    FeedForward: (
+        FastFeedForward,
+        dict.fromkeys(["gate", "up", "down"], nn.Linear) | {"activation": nn.SiLU},
+    ),
+}
+# These only call their children, so the children can be replaced. Any other part runs plain.
+CONTAINERS: set[type] = {nn.ModuleList, TransformerBlock}
 
 
 def accelerate(model: LlamaTransformer, int8: bool = False) -> LlamaTransformer:
     """A fast model for generate(), on the same device and in the same dtype. It can't be trained,
-    moved or saved. The original is untouched; the two share their embedding table."""
-    kernel = int8_linear if int8 else fast_linear
-    if isinstance(model, FastLlama) and model.kernel is kernel:
-        return model
-    require_plain(model, "accelerate")
-    return FastLlama(model, kernel)
+    moved or saved. The original is untouched."""
+    require_llama(model, "accelerate")
+    if int8:
+        return with_kernel(model, int8_linear)
+    size = weight_bytes(model.args, model.embedding.weight.dtype)
+    has_room = size < ROOMY_SHARE * memory_capacity(model.device)
+    return with_kernel(model, roomy_linear if has_room else fast_linear)
 
 
-class FastLlama(LlamaTransformer):
-    @torch.no_grad()
-    def __init__(self, model: LlamaTransformer, kernel: Kernel) -> None:
-        nn.Module.__init__(self)
-        self.args, self.stop_ids, self.kernel = model.args, model.stop_ids, kernel
-        self.embedding = nn.Embedding.from_pretrained(model.embedding.weight.detach())
-        self.rope_table = model.rope_table
-        self.layers = nn.ModuleList(FastBlock(block, model.args, kernel) for block in model.layers)
-        self.final_norm = FastNorm(model.norm)
-        self.output = kernel((model.head or model.embedding).weight.detach(), None)
-
-    def unembed(self, x: Tensor) -> Tensor:
-        return (
-            self.output(self.final_norm(x.reshape(-1, x.shape[-1]))).view(*x.shape[:-1], -1).float()
-        )
-
-    def _apply(self, *_: Any, **__: Any) -> NoReturn:  # behind .to(), .half(), .cuda() and the rest
-        raise LlamaEduError("A fast model can't be moved or cast. Do that first, then accelerate.")
+@torch.no_grad()
+def with_kernel(model: LlamaTransformer, kernel: Kernel) -> LlamaTransformer:
+    require_llama(model, "accelerate")
+    if hasattr(model, "kernel"):
+        if model.kernel is kernel:
+            return model
+        raise LlamaEduError("This model has been accelerated in another way. Pass the original.")
+    fast: Any = frozen_copy(model)
+    _replace_children(fast, kernel)
+    head = fast.embedding if fast.head is None else fast.head
+    is_known = fast.head is None or (type(head) is nn.Linear and not is_altered(head))
+    if is_known and type(fast).unembed is LlamaTransformer.unembed:
+        fast.head = kernel(head.weight.detach(), getattr(fast.head, "bias", None))
+    fast.kernel, fast._apply = kernel, _refuse_to_move
+    return fast
 
 
-class FastNorm:
-    """On a CPU, torch's RMSNorm is many small steps, each with a fixed cost. This takes fewer."""
-
-    def __init__(self, norm: Any) -> None:
-        self.weight, self.eps = norm.weight.detach().clone(), norm.eps
-        self.on_cpu, self.width = self.weight.device.type == "cpu", len(self.weight)
-        self.zero = self.weight.new_zeros(())
-
-    def __call__(self, x: Tensor) -> Tensor:
-        if self.on_cpu and x.numel() == self.width:  # one token: its scale is one Python number
-            length = torch.linalg.vector_norm(x.float()).item()
-            mean_square = length * length / self.width + self.eps
-            if mean_square > 0:
-                return torch.addcmul(self.zero, x, self.weight, value=mean_square**-0.5)
-        wide = nn.functional.rms_norm(x.float(), [self.width], eps=self.eps)
-        return (wide * self.weight).to(x.dtype)
+FastLlama = with_kernel  # the name that learners' copies of chapter 12 use
 
 
-class FastBlock(nn.Module):
-    """Four matrix products where the plain block has seven, and q and k turned in one step."""
-
-    def __init__(self, block: Any, args: ModelArgs, kernel: Kernel) -> None:
-        super().__init__()
-        attention, ffn = block.attention, block.ffn
-        self.layer, self.head_dim = attention.layer, args.head_dim
-        self.heads = [args.n_heads, args.n_kv_heads]
-        self.attention_norm, self.ffn_norm = (
-            FastNorm(block.attention_norm),
-            FastNorm(block.ffn_norm),
-        )
-        self.qk_norms = [FastNorm(n) for n in (attention.q_norm, attention.k_norm) if n is not None]
-        # Bound methods: calling a module costs microseconds, and here that adds up.
-        self.attend = FusedAttend(attention.attend.window).forward
-        self.qkv = _stacked([attention.q_proj, attention.k_proj, attention.v_proj], kernel).forward
-        self.out = _stacked([attention.o_proj], kernel).forward
-        self.gate_up = _stacked([ffn.gate, ffn.up], kernel).forward
-        self.down = _stacked([ffn.down], kernel).forward
-
-    def forward(
-        self,
-        x: Tensor,
-        freqs_cis: Tensor,
-        *,
-        mask: Tensor | None = None,
-        cache: KVCache | None = None,
-    ) -> Tensor:
-        batch, seq, dim = x.shape
-        x = x.view(-1, dim)
-        qkv = self.qkv(self.attention_norm(x)).view(batch, seq, -1, self.head_dim)
-        qk, v = qkv.split_with_sizes([sum(self.heads), self.heads[1]], dim=2)
-        if self.qk_norms:
-            both = zip(self.qk_norms, qk.split_with_sizes(self.heads, dim=2), strict=True)
-            qk = torch.cat([norm(part) for norm, part in both], dim=2)
-        turned = qk.float().view(torch.complex64) * freqs_cis.unsqueeze(-2)
-        q, k = turned.view(torch.float32).to(x.dtype).split_with_sizes(self.heads, dim=2)
-        if cache is not None:
-            k, v = cache.extend(self.layer, k, v)
-        h = self.out(self.attend(q, k, v, mask).reshape(batch * seq, -1)).add_(x)
-        gate, up = self.gate_up(self.ffn_norm(h)).chunk(2, dim=-1)
-        return self.down(nn.functional.silu(gate).mul_(up)).add_(h).view(batch, seq, dim)
+def _replace_children(parent: nn.Module, kernel: Kernel) -> None:
+    for name, part in list(parent.named_children()):
+        if type(part) in CONTAINERS:
+            _replace_children(part, kernel)
+        elif type(part) in FAST_PARTS:
+            make, inside = FAST_PARTS[type(part)]
+            if is_made_of(part, inside):
+                setattr(parent, name, make(part, kernel))
 
 
-def _stacked(layers: list[nn.Linear], kernel: Kernel) -> nn.Module:
-    """Layers that read the same input, as one layer."""
-    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    return kernel(torch.cat([layer.weight for layer in layers]), bias)
+def _refuse_to_move(*_: Any, **__: Any) -> NoReturn:  # behind .to(), .half(), .cuda() and the rest
+    raise LlamaEduError("A fast model can't be moved or cast. Do that first, then accelerate.")

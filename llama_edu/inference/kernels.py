@@ -7,13 +7,16 @@ from timeit import timeit
 import torch
 from torch import Tensor, nn
 
+from llama_edu.parts.light import Light
+
 Kernel = Callable[[Tensor, Tensor | None], nn.Module]  # from a weight and a bias
 INT8_ALIGNMENT = 32  # the int8 kernel reads whole vectors, past the end of a row of other length
 INT8_MAX_ROWS = 48  # beyond this many tokens, it is faster to convert the weights back first
+FEW_ROWS = 6  # up to this many tokens, a product waits for memory and not for arithmetic
 MAX_SLOWDOWN = 2  # wide: the trial's weights fit in the processor's cache, and a model's do not
 
 
-class PlainLinear(nn.Module):
+class PlainLinear(Light):
     """The fallback, on every device."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
@@ -24,7 +27,7 @@ class PlainLinear(nn.Module):
         return nn.functional.linear(x, self.weight, self.bias)
 
 
-class PackedLinear(nn.Module):
+class PackedLinear(Light):
     """Weights rearranged once into the order in which oneDNN's CPU kernel reads them."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
@@ -37,16 +40,19 @@ class PackedLinear(nn.Module):
         return self._product(x, self.weight, self.bias, "none", [], "")
 
 
-class HalfStoredLinear(nn.Module):
+class HalfStoredLinear(Light):
     """float32 arithmetic on weights packed in float16, which halves the bytes to be read."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self.packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        bias = None if bias is None else bias.float()
+        self.packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), bias)
         self._product = torch.ops.quantized.linear_dynamic_fp16.default
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._product(x, self.packed)
+        if x.dtype == torch.float32:
+            return self._product(x, self.packed)
+        return self._product(x.float(), self.packed).type_as(x)
 
     @staticmethod
     def suits(weight: Tensor) -> bool:
@@ -57,7 +63,19 @@ class HalfStoredLinear(nn.Module):
         return error <= 2**-23 * max(float(rows.abs().max()) for rows in blocks)
 
 
-class Int8Linear(nn.Module):
+class TwoWayLinear(HalfStoredLinear):
+    """For bfloat16, with two copies of the weights. oneDNN's bfloat16 kernel has the faster
+    arithmetic, which suits many tokens. The float16 one reads memory faster, which suits few."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__(weight, bias)
+        self.few, self.for_many = FEW_ROWS * weight.shape[1], PackedLinear(weight, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x) if x.numel() <= self.few else self.for_many(x)
+
+
+class Int8Linear(Light):
     """One byte a weight, and one scale a row. Activations stay in floating point."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, *, direct: bool = False) -> None:
@@ -72,11 +90,14 @@ class Int8Linear(nn.Module):
         self.weight = steps.to(torch.int8)
 
     def forward(self, x: Tensor) -> Tensor:
-        """x is [tokens, in]."""
+        if x.ndim != 2:
+            return self.forward(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
         if self.padding:
             x = nn.functional.pad(x, (0, self.padding))
         if self.direct and x.shape[0] <= INT8_MAX_ROWS:
-            out = torch._weight_int8pack_mm(x.bfloat16(), self.weight, self.scales).to(x.dtype)
+            out = torch._weight_int8pack_mm(
+                x.bfloat16().contiguous(), self.weight, self.scales
+            ).type_as(x)
         else:
             scales = self.scales.to(x.dtype)[:, None]
             out = nn.functional.linear(x, self.weight.to(x.dtype).mul_(scales))
@@ -89,11 +110,28 @@ def packed_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:
 
 
 def fast_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:
-    """The best layer for x [tokens, in] that this machine offers, short of rounding the weights."""
-    is_float32_on_cpu = weight.device.type == "cpu" and weight.dtype == torch.float32
-    if is_float32_on_cpu and offers("half", weight.dtype) and HalfStoredLinear.suits(weight):
+    """The best layer with one copy of the weights that this machine offers, short of rounding."""
+    if _can_store_in_half(weight) and (
+        weight.dtype == torch.float32 or not offers("packed", weight.dtype)
+    ):
         return HalfStoredLinear(weight, bias)
     return packed_linear(weight, bias)
+
+
+def roomy_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:
+    """The same, where there is memory for a second copy."""
+    if (
+        weight.dtype == torch.bfloat16
+        and _can_store_in_half(weight)
+        and offers("packed", weight.dtype)
+    ):
+        return TwoWayLinear(weight, bias)
+    return fast_linear(weight, bias)
+
+
+def _can_store_in_half(weight: Tensor) -> bool:
+    is_usable = weight.device.type == "cpu" and weight.dtype in (torch.float32, torch.bfloat16)
+    return is_usable and offers("half", torch.float32) and HalfStoredLinear.suits(weight)
 
 
 def int8_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from llama_edu.accounting.memory import tokens_at_once
 from llama_edu.errors import LlamaEduError, require_model
-from llama_edu.model.inputs import check_tokens
+from llama_edu.model.plumbing.inputs import check_tokens
 from llama_edu.model.transformer import LlamaTransformer
 
 ONE_PASS = 1024  # tokens. A longer text is fed in chunks through a cache, for the same result.

@@ -1,61 +1,24 @@
 """Run a model with a plain function in the place of one of its parts, then put the part back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from operator import attrgetter
 
 import torch
 from torch import Tensor, nn
 
 from llama_edu.errors import LlamaEduError, did_you_mean, require_model
-from llama_edu.model.attention import attention_mask
 from llama_edu.model.transformer import LlamaTransformer
-
-Function = Callable[..., Tensor]
-
-
-class StandIn(nn.Module):
-    """Takes a module's place and keeps its weights and submodules under their old names."""
-
-    def __init__(self, original: nn.Module, function: Function) -> None:
-        super().__init__()
-        vars(self).update({k: v for k, v in vars(original).items() if not k.startswith("_")})
-        for name, child in original.named_children():
-            self.add_module(name, child)
-        for name, parameter in original.named_parameters(recurse=False):
-            self.register_parameter(name, parameter)
-        self.function = function
-
-
-class NormStandIn(StandIn):
-    def forward(self, x: Tensor) -> Tensor:
-        return self.function(x, self.weight, self.eps)
-
-
-class RotateStandIn(StandIn):
-    def forward(self, q: Tensor, k: Tensor, freqs_cis: Tensor) -> tuple[Tensor, Tensor]:
-        return self.function(q, freqs_cis), self.function(k, freqs_cis)
-
-
-class AttentionStandIn(StandIn):
-    window: int | None
-
-    def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self.function(q, k, v, attention_mask(q, k, mask, self.window))
-
-
-class SwiGLUStandIn(StandIn):
-    def forward(self: Any, x: Tensor) -> Tensor:
-        return self.function(x, self.gate.weight, self.up.weight, self.down.weight)
-
-
-class BlockStandIn(StandIn):
-    def forward(self: Any, x: Tensor, freqs_cis: Tensor, **context: Any) -> Tensor:
-        def attention(h: Tensor) -> Tensor:
-            return self.attention(h, freqs_cis, **context)
-
-        return self.function(x, self.attention_norm, attention, self.ffn_norm, self.ffn)
-
+from llama_edu.parts.replacing import Replace, replacing
+from llama_edu.parts.stand_ins import (
+    AttentionStandIn,
+    BlockStandIn,
+    Function,
+    NormStandIn,
+    RotateStandIn,
+    StandIn,
+    SwiGLUStandIn,
+)
 
 # What each keyword of swap() replaces within a block.
 _PARTS: dict[str, tuple[type[StandIn], list[str]]] = {
@@ -93,50 +56,48 @@ def swap(
             if part == "rope":
                 function = _given_positions(function, model, replace)
             for name in names:
-                replace(name, stand_in(model.get_submodule(name), function))
+                replace(name, stand_in(_original(model, name, part), function))
         yield model
 
 
-@contextmanager
-def replacing(model: nn.Module) -> Iterator[Callable[[str, nn.Module], None]]:
-    """Yields replace(name, module). Whatever happens, each replacement is undone at the end."""
-    originals: list[tuple[nn.Module, str, nn.Module]] = []
-
-    def replace(name: str, module: nn.Module) -> None:
-        parent_name, _, child = name.rpartition(".")
-        parent = model.get_submodule(parent_name)
-        originals.append((parent, child, getattr(parent, child)))
-        setattr(parent, child, module)
-
+def _original(model: LlamaTransformer, name: str, part: str) -> nn.Module:
+    """The module at `name`, if it has what the stand-in needs."""
+    stand_in, _ = _PARTS[part]
     try:
-        yield replace
-    finally:
-        for parent, child, original in reversed(originals):
-            setattr(parent, child, original)
+        original = model.get_submodule(name)
+        for need in stand_in.needs:
+            attrgetter(need)(original)
+    except AttributeError:
+        sublayer = ".".join(name.split(".")[:3])
+        kind = type(dict(model.named_modules()).get(sublayer)).__name__
+        raise LlamaEduError(
+            f"Can't swap {part}: this model's {sublayer} is a {kind}, which has no such step. "
+            "Swap it in a plain Llama, and accelerate that inside the `with` if you like."
+        ) from None
+    return original
 
 
 class _RememberPositions(nn.Module):
-    def __init__(self, table: nn.Module) -> None:
+    def __init__(self, table: nn.Module, latest: list[Tensor]) -> None:
         super().__init__()
-        self.table = table
+        self.table, self.latest = table, latest
 
     def forward(self, positions: Tensor) -> Tensor:
-        self.positions = positions
+        self.latest[:] = [positions]
         return self.table(positions)
 
 
-def _given_positions(
-    rope: Function, model: LlamaTransformer, replace: Callable[[str, nn.Module], None]
-) -> Function:
+def _given_positions(rope: Function, model: LlamaTransformer, replace: Replace) -> Function:
     """Blocks receive only the table, so note the positions where the table is made."""
-    table, theta = _RememberPositions(model.rope_table), model.args.rope_theta
-    replace("rope_table", table)
+    latest: list[Tensor] = []
+    replace("rope_table", _RememberPositions(model.rope_table, latest))
 
     def rotate(x: Tensor, freqs_cis: Tensor) -> Tensor:
-        if table.positions.ndim == 1:
-            return rope(x, table.positions, theta)
-        rows = zip(x, table.positions.expand(len(x), -1), strict=True)  # a padded batch
-        return torch.cat([rope(row[None], positions, theta) for row, positions in rows])
+        (positions,), theta = latest, model.args.rope_theta
+        if positions.ndim == 1:
+            return rope(x, positions, theta)
+        rows = zip(x, positions.expand(len(x), -1), strict=True)  # a padded batch
+        return torch.cat([rope(row[None], own, theta) for row, own in rows])
 
     return rotate
 

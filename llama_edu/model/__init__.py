@@ -1,4 +1,5 @@
 """The Llama. Read it bottom-up: args, norm, rope, attention, cache, feed_forward, transformer.
+`plumbing` only checks input, and can be skipped.
 
 Shapes in comments use these names:
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from llama_edu.errors import require_int
 from llama_edu.model.args import ModelArgs
-from llama_edu.model.cache import KVCache
+from llama_edu.model.cache import KVCache, Shapes
 from llama_edu.model.norm import RMSNorm
 from llama_edu.model.rope import Rope
 
@@ -33,18 +33,20 @@ class Attend(nn.Module):
         self.softmax = nn.Softmax(dim=-1)
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
-        batch, seq, heads, head_dim = q.shape
-        allowed = attention_mask(q, k, mask, self.window)
+        (batch, seq, heads, head_dim), (_, total, kv_heads, _) = q.shape, k.shape
+        allowed = attention_mask(q, k, mask, self.window)  # [seq, total]
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)  # heads before tokens
         # Stack each group's queries against the one KV head that they share.
         # This equals repeat_kv on k and v, and copies no cache.
-        grouped = (batch, k.shape[1], -1)
-        scores = (q * head_dim**-0.5).reshape(*grouped, head_dim) @ k.mT
-        scores = scores.view(batch, heads, seq, -1).float()  # [batch, heads, seq, total]
+        rows = heads // kv_heads * seq
+        q = q.reshape(batch, kv_heads, rows, head_dim)
+        scores = (q * head_dim**-0.5) @ k.mT  # [batch, kv_heads, rows, total]
+        scores = scores.view(batch, heads, seq, total).float()
         # The lowest float and not -inf: a row of padding may allow nothing, and must not be NaN.
         weights = self.softmax(scores.masked_fill(~allowed, torch.finfo(scores.dtype).min))
-        out = weights.to(v.dtype).view(*grouped, v.shape[2]) @ v
-        return out.view(batch, heads, seq, head_dim).transpose(1, 2)
+        weights = weights.to(v.dtype).view(batch, kv_heads, rows, total)
+        out = weights @ v  # [batch, kv_heads, rows, head_dim]
+        return out.view(batch, heads, seq, -1).transpose(1, 2)  # [batch, seq, heads, head_dim]
 
 
 class GroupedQueryAttention(nn.Module):
@@ -62,6 +64,11 @@ class GroupedQueryAttention(nn.Module):
         self.rope = Rope()
         self.attend = Attend(args.window(layer))
         self.o_proj = nn.Linear(q_dim, args.dim, bias=args.out_bias)
+
+    @staticmethod
+    def cached(args: ModelArgs) -> Shapes:
+        """What the cache keeps for each token: a key and a value."""
+        return (args.n_kv_heads, args.head_dim), (args.n_kv_heads, args.head_dim)
 
     def forward(
         self,

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from llama_edu.errors import LlamaEduError, require_int, require_number
+from llama_edu.errors import LlamaEduError
+from llama_edu.model.plumbing.fields import check_scaling
+from llama_edu.model.plumbing.inputs import check_table, check_table_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +22,7 @@ class RopeScaling:
     original_max_seq_len: int = 8192
 
     def __post_init__(self) -> None:
-        for name in ("factor", "low_freq_factor", "high_freq_factor"):
-            require_number(f"RoPE scaling's {name}", getattr(self, name))
-        require_int("RoPE scaling's original length", self.original_max_seq_len)
-        if self.low_freq_factor >= self.high_freq_factor:
-            raise LlamaEduError(f"low_freq_factor must be below high_freq_factor in {self}.")
+        check_scaling(self)
 
     def apply(self, freqs: Tensor) -> Tensor:
         if self.kind == "linear":
@@ -57,11 +55,7 @@ class RotaryTable(nn.Module):
 
 def precompute_freqs_cis(dim: int, end: int, theta: float = 10000.0) -> Tensor:
     """The table for positions 0 to end - 1 and heads of size dim: complex64 [end, dim / 2]."""
-    require_int("dim", dim)
-    require_int("end", end, minimum=0)
-    require_number("theta", theta)
-    if dim % 2:
-        raise LlamaEduError(f"dim ({dim}) must be even: RoPE rotates pairs.")
+    check_table_size(dim, end, theta)
     return RotaryTable(dim, theta).forward(torch.arange(end))
 
 
@@ -73,12 +67,7 @@ def rotate(x: Tensor, freqs_cis: Tensor) -> Tensor:
 
 
 def apply_rotary_emb(xq: Tensor, xk: Tensor, freqs_cis: Tensor) -> tuple[Tensor, Tensor]:
-    for x in (xq, xk):
-        if x.ndim != 4 or freqs_cis.shape[-2:] != (x.shape[1], x.shape[3] / 2):
-            raise LlamaEduError(
-                f"A table of shape {list(freqs_cis.shape)} can't rotate {list(x.shape)}: "
-                "[batch, seq, heads, head_dim] needs [seq, head_dim / 2], one row per token."
-            )
+    check_table(freqs_cis, xq, xk)
     return rotate(xq, freqs_cis), rotate(xk, freqs_cis)
 
 

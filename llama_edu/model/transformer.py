@@ -7,8 +7,8 @@ from llama_edu.model.args import ModelArgs
 from llama_edu.model.attention import GroupedQueryAttention
 from llama_edu.model.cache import KVCache
 from llama_edu.model.feed_forward import FeedForward
-from llama_edu.model.inputs import check_mask, check_positions, check_tokens
 from llama_edu.model.norm import RMSNorm
+from llama_edu.model.plumbing import inputs
 from llama_edu.model.rope import RotaryTable
 
 
@@ -41,9 +41,10 @@ class LlamaTransformer(nn.Module):
         super().__init__()
         self.args = args
         self.stop_ids: tuple[int, ...] = ()  # the tokens that end a text; load_model sets them
-        self.embedding = nn.Embedding.from_pretrained(
-            torch.empty(args.vocab_size, args.dim), freeze=False
-        )
+        # nn.Embedding(vocab, dim) would draw a table of random numbers, only for us to draw
+        # another below. This hands it an empty one, to be trained.
+        table = torch.empty(args.vocab_size, args.dim)
+        self.embedding = nn.Embedding.from_pretrained(table, freeze=False)
         self.rope_table = RotaryTable(args.head_dim, args.rope_theta, args.rope_scaling)
         self.layers = nn.ModuleList(TransformerBlock(args, i) for i in range(args.n_layers))
         self.norm = RMSNorm(args.dim, args.norm_eps)
@@ -74,13 +75,13 @@ class LlamaTransformer(nn.Module):
         mask: Tensor | None = None,
     ) -> Tensor:
         """The residual stream after the last block: [batch, seq, dim]."""
-        tokens = check_tokens(tokens, self.args.vocab_size, self.device)
+        tokens = inputs.check_tokens(tokens, self.args.vocab_size, self.device)
         start = 0
         if cache is not None:
-            cache.check_room(tokens, self.args, like=self.embedding.weight)
+            inputs.check_room(cache, tokens, self.args, like=self.embedding.weight)
             start = cache.length
-        freqs_cis = self.rope_table(check_positions(positions, tokens, start))
-        mask = check_mask(mask, tokens, start)
+        freqs_cis = self.rope_table(inputs.check_positions(positions, tokens, start))
+        mask = inputs.check_mask(mask, tokens, start)
         x = self.embedding(tokens)
         for block in self.layers:
             x = block(x, freqs_cis, mask=mask, cache=cache)
@@ -95,7 +96,12 @@ class LlamaTransformer(nn.Module):
 
     def new_cache(self, batch_size: int = 1, max_seq_len: int | None = None) -> KVCache:
         length = self.args.max_seq_len if max_seq_len is None else max_seq_len
-        return KVCache(self.args, batch_size, length, like=self.embedding.weight)
+        inputs.check_cache_size(batch_size, length)
+        shapes = [GroupedQueryAttention.cached(self.args)] * self.args.n_layers
+        for part in self.modules():  # a part that was swapped in may keep something else
+            if callable(cached := getattr(part, "cached", None)):
+                shapes[part.layer] = cached(self.args)  # type: ignore[index]
+        return KVCache(self.args, shapes, batch_size, length, like=self.embedding.weight)
 
     @property
     def device(self) -> torch.device:

@@ -10,11 +10,11 @@ from llama_edu.checkpoints.config import find_config
 from llama_edu.checkpoints.load import load_part
 from llama_edu.checkpoints.tokenizer import load_tokenizer
 from llama_edu.errors import LlamaEduError
-from llama_edu.inference.fused_attention import fused_attention
 from llama_edu.inference.text import complete
 from llama_edu.parallel.launch import run_on_ranks
 from llama_edu.parallel.ranks import is_a_rank, joined
 from llama_edu.parallel.sharding import check_world_size, load_shard
+from llama_edu.parts.fused_attention import fused_attention
 
 
 def print_completion(source: str, ranks: int, dtype: torch.dtype | None, **request: Any) -> None:

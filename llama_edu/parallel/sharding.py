@@ -5,14 +5,28 @@ from typing import Any
 import torch
 
 from llama_edu.checkpoints.load import Part, load_part
-from llama_edu.checkpoints.plain import require_plain
 from llama_edu.checkpoints.sources import Source
 from llama_edu.errors import LlamaEduError, require_int
 from llama_edu.model.args import ModelArgs
+from llama_edu.model.attention import GroupedQueryAttention
+from llama_edu.model.feed_forward import FeedForward
 from llama_edu.model.transformer import LlamaTransformer
 from llama_edu.parallel import layers
 from llama_edu.parallel.collectives import world_size
 from llama_edu.parallel.ranks import rank_device
+from llama_edu.parts.plain import is_altered, require_plain
+
+_COLUMNS, _ROWS = layers.ColumnParallelLinear, layers.RowParallelLinear
+_SPLITS: dict[type, dict[str, Any]] = {  # a part -> what becomes of each module inside it
+    GroupedQueryAttention: {
+        "q_proj": _COLUMNS,
+        "k_proj": _COLUMNS,
+        "v_proj": _COLUMNS,
+        "o_proj": _ROWS,
+    }
+    | {"q_norm": layers.SharedNorm, "k_norm": layers.SharedNorm},
+    FeedForward: {"gate": _COLUMNS, "up": _COLUMNS, "down": _ROWS},
+}
 
 
 def world_sizes(args: ModelArgs) -> list[int]:
@@ -35,19 +49,15 @@ def shard(model: LlamaTransformer) -> LlamaTransformer:
     weights and pass the same tokens, and each gets the whole logits. `model.args` then counts
     this rank's heads, so that `new_cache` holds only those."""
     require_plain(model, "shard")
+    _require_known_parts(model)
     args, ranks = model.args, world_size()
     check_world_size(args, ranks)
     parts: Any = model
     for block in parts.layers:
-        attention, ffn = block.attention, block.ffn
-        for name in ("q_proj", "k_proj", "v_proj"):
-            setattr(attention, name, layers.ColumnParallelLinear(getattr(attention, name)))
-        attention.o_proj = layers.RowParallelLinear(attention.o_proj)
-        ffn.gate, ffn.up = map(layers.ColumnParallelLinear, (ffn.gate, ffn.up))
-        ffn.down = layers.RowParallelLinear(ffn.down)
-        if args.qk_norm:
-            attention.q_norm = layers.SharedNorm(attention.q_norm)
-            attention.k_norm = layers.SharedNorm(attention.k_norm)
+        for part in (block.attention, block.ffn):
+            for name, split in _SPLITS[type(part)].items():
+                if (whole := getattr(part, name)) is not None:
+                    setattr(part, name, split(whole))
     parts.embedding = layers.ParallelEmbedding(model.embedding)
     if model.head is None:
         parts.head = layers.TiedHead(parts.embedding, args.vocab_size)
@@ -56,6 +66,23 @@ def shard(model: LlamaTransformer) -> LlamaTransformer:
     heads = {"n_heads": args.n_heads // ranks, "n_kv_heads": args.n_kv_heads // ranks}
     model.args = args.replace(**heads, head_dim=args.head_dim)
     return model
+
+
+def _require_known_parts(model: LlamaTransformer) -> None:
+    """Before anything is cut."""
+    replaced = {"embedding", "head"}.union(*_SPLITS.values())
+    for name, part in model.named_modules():
+        place = name.rpartition(".")[2]
+        if place in ("attention", "ffn") and type(part) not in _SPLITS:
+            raise LlamaEduError(
+                f"Can't shard this model: its {name} is a {type(part).__name__}. Only "
+                "grouped-query attention and a dense FFN can be split. Run it on one device."
+            )
+        if place in replaced and is_altered(part):
+            raise LlamaEduError(
+                f"Can't shard this model: its {name} has a hook or a forward of its own, which "
+                "would be lost. Remove that, or add it after sharding."
+            )
 
 
 def load_shard(source: Source, dtype: torch.dtype | None = None) -> LlamaTransformer:

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from llama_edu.accounting.memory import weight_bytes
+from llama_edu.answers.problem import MARKS
 from llama_edu.answers.process import Confinement, Worker
 from llama_edu.checkpoints.config import find_config
 from llama_edu.checkpoints.files import MIB, decode_text, read_bytes, read_json
@@ -33,7 +34,6 @@ _EXTRAS = {
 }
 _CONFIG_KEYS = """num_key_value_heads rms_norm_eps rope_theta max_position_embeddings
     tie_word_embeddings""".split()
-MARKS = {"passed": "✓", "failed": "✗", "not attempted": "○"}
 
 
 def read_source(path: Path) -> str:
@@ -77,8 +77,15 @@ def check_source(
                 tried += f", and on the weights of {real()['name']}"
                 problem = worker.ask({"id": id, "limits": REAL_LIMITS} | real())
             passed = Verdict(id, "passed", f"It is right on {tried}.")
-            verdicts[id] = Verdict(id, "failed", problem) if problem else passed
+            verdicts[id] = _failed(id, problem) if problem else passed
     return [verdicts[id] for id in STAGES if id in needed]
+
+
+def _failed(id: str, problem: object) -> Verdict:
+    match problem:
+        case [str(message), str(mistake), str(trouble)]:
+            return Verdict(id, "failed", message, mistake=mistake, trouble=trouble)
+    return Verdict(id, "failed", str(problem), trouble="tampered")  # the file wrote to our pipe
 
 
 def _line_in_traceback(source: str, path: Path, log: str) -> str:

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 
 from llama_edu.answers import comparing
-from llama_edu.answers.errors import explain
+from llama_edu.answers.errors import explain, trouble_of
+from llama_edu.answers.problem import Problem
 from llama_edu.answers.shortcuts import forbidding
 from llama_edu.stages import reading, versions
 from llama_edu.stages.building import Fault
@@ -33,7 +34,7 @@ def _solution(source: str = versions.FINISHED) -> ModuleType:
     return versions.as_module(source, Path("finished.py"))
 
 
-def judge(stage: Stage, trial: Trial, file: ModuleType, source: str, small: bool) -> str | None:
+def judge(stage: Stage, trial: Trial, file: ModuleType, source: str, small: bool) -> Problem | None:
     """None if the file does as the solution does."""
     expected = list(trial.run(trial.oracle or _solution()))
     printed = io.StringIO()
@@ -42,9 +43,10 @@ def judge(stage: Stage, trial: Trial, file: ModuleType, source: str, small: bool
     index = _agreeing(outcomes, expected)
     if index == len(outcomes):
         return None
-    got, diagnosis = outcomes[index], _known_mistake(stage, trial, outcomes, index) if small else ""
+    got, mistake = outcomes[index], _known_mistake(stage, trial, outcomes, index) if small else ""
+    diagnosis = f"{stage.mistakes[mistake][0]} " if mistake else ""
     if isinstance(got, Step) and (line := reading.blank_forward(source, stage.defines)):
-        return f"Its parameters are right. Now write `forward`, at line {line}."
+        return Problem(f"Its parameters are right. Now write `forward`, at line {line}.")
     if isinstance(got, BaseException):
         message = diagnosis + describe_error(got, str(file.__file__), source)
     else:
@@ -52,7 +54,7 @@ def judge(stage: Stage, trial: Trial, file: ModuleType, source: str, small: bool
     message += f"\n\nIt was tried on {trial.setting}."
     if lines := printed.getvalue()[:10_000].splitlines()[:PRINTED_LINES]:
         message += " It printed:\n\n" + "\n".join(f"    {line[:200]}" for line in lines)
-    return message
+    return Problem(message, mistake, "" if isinstance(got, Step) else trouble_of(got))
 
 
 def _outcomes(trial: Trial, file: Any) -> Iterator[Outcome]:
@@ -76,11 +78,11 @@ def _agreeing(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> int:
 def _known_mistake(stage: Stage, trial: Trial, outcomes: list[Outcome], first_wrong: int) -> str:
     """The mistake that behaves as the file does for longest, if that is beyond the first fault."""
     reach = {
-        diagnosis: _agreeing(outcomes, list(_outcomes(trial, _solution(versions.edited(edits)))))
-        for diagnosis, edits in stage.mistakes.items()
+        id: _agreeing(outcomes, list(_outcomes(trial, _solution(versions.edited(edits)))))
+        for id, (_, edits) in stage.mistakes.items()
     }
     best = max(reach, key=reach.__getitem__)
-    return f"{best} " if reach[best] > first_wrong else ""
+    return best if reach[best] > first_wrong else ""
 
 
 def _describe_difference(got: Step, want: Step, diagnosis: str) -> str:

@@ -29,7 +29,7 @@ def first_look(source: str) -> dict[str, Verdict]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = f"Python can't read the file: {getattr(error, 'msg', error)}."
         problem += quote(source, getattr(error, "lineno", None) or 1)
-        return {id: Verdict(id, "failed", problem) for id in STAGES}
+        return {id: Verdict(id, "failed", problem, trouble="syntax") for id in STAGES}
     for name, line in _imports(tree):
         if name not in ALLOWED_IMPORTS:
             problem = (

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from llama_edu.answers.errors import trouble_of
+from llama_edu.answers.problem import Problem
 from llama_edu.answers.process import Limits
 from llama_edu.answers.worker import limited
 from llama_edu.stages import samples, versions
@@ -15,19 +17,19 @@ from llama_edu.stages.judging import describe_error, judge
 from llama_edu.stages.trials import TRIALS
 
 
-def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[str | None]:
+def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[Problem | None]:
     """First what is wrong with opening the file, then what is wrong with each stage asked for."""
     source, path = job["source"], Path(job["path"])
     try:
         with limited(job["limits"]):
             file = versions.as_module(source, path)
     except BaseException as error:
-        yield describe_error(error, str(path), source)
+        yield Problem(describe_error(error, str(path), source), trouble=trouble_of(error))
         return
     yield None
     real, threads = cache(samples.real_sample), torch.get_num_threads()
 
-    def first_problem(id: str, chosen: list[samples.Sample], limits: Limits) -> str | None:
+    def first_problem(id: str, chosen: list[samples.Sample], limits: Limits) -> Problem | None:
         for sample in chosen:
             for trial in TRIALS[id](sample):
                 with limited(limits):

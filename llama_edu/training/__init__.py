@@ -1,6 +1,14 @@
 """Data, the loop, resumable runs and ablations (chapter 10)."""
 
-from llama_edu.training.ablations import LESSON, VARIANTS, build, stored_trials
+from llama_edu.training.ablations import (
+    LABELS,
+    LESSON,
+    SCALING_LABELS,
+    VARIANTS,
+    build,
+    stored_trials,
+    trial_results,
+)
 from llama_edu.training.data import Corpus, bundled_corpus
 from llama_edu.training.loop import Recipe, Trainer
 from llama_edu.training.recompute import activation_bytes, recomputing
@@ -8,7 +16,9 @@ from llama_edu.training.runs import train_on_file
 from llama_edu.training.scoring import bigram_loss, held_out_loss, loss_by_position
 
 __all__ = [
+    "LABELS",
     "LESSON",
+    "SCALING_LABELS",
     "VARIANTS",
     "Corpus",
     "Recipe",
@@ -22,4 +32,5 @@ __all__ = [
     "recomputing",
     "stored_trials",
     "train_on_file",
+    "trial_results",
 ]

@@ -10,10 +10,10 @@ from llama_edu.accounting.parameters import count_parameters
 from llama_edu.checkpoints.files import read_json
 from llama_edu.checkpoints.sources import BUNDLED
 from llama_edu.device import pick_device
-from llama_edu.lab.swap import BlockStandIn, RotateStandIn
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.norm import RMSNorm
 from llama_edu.model.transformer import LlamaTransformer
+from llama_edu.parts.stand_ins import BlockStandIn, RotateStandIn
 from llama_edu.training.loop import Recipe
 
 Change = Callable[[Any], object]
@@ -70,18 +70,30 @@ def _relu_ffn(model: Any) -> None:
         block.ffn = nn.Sequential(block.ffn.up, nn.ReLU(), block.ffn.down)
 
 
-# name -> the keywords of build()
+# id -> the keywords of build()
 VARIANTS: dict[str, dict[str, Any]] = {
-    "Llama": {},
-    "LayerNorm": {"change": _each_norm(lambda dim: nn.LayerNorm(dim, ARGS.norm_eps))},
-    "no norm": {"change": _each_norm(lambda dim: nn.Identity())},
-    "post-norm": {"change": _post_norm},
-    "no positions": {"change": _no_positions},
-    "learned positions": {"change": _learned_positions},
-    "MHA": {"n_kv_heads": ARGS.n_heads},
-    "MQA": {"n_kv_heads": 1},
-    "ReLU FFN": {"change": _relu_ffn},
+    "llama": {},
+    "layer_norm": {"change": _each_norm(lambda dim: nn.LayerNorm(dim, ARGS.norm_eps))},
+    "no_norm": {"change": _each_norm(lambda dim: nn.Identity())},
+    "post_norm": {"change": _post_norm},
+    "no_positions": {"change": _no_positions},
+    "learned_positions": {"change": _learned_positions},
+    "mha": {"n_kv_heads": ARGS.n_heads},
+    "mqa": {"n_kv_heads": 1},
+    "relu_ffn": {"change": _relu_ffn},
 }
+LABELS = {
+    "llama": "Llama",
+    "layer_norm": "LayerNorm",
+    "no_norm": "no norm",
+    "post_norm": "post-norm",
+    "no_positions": "no positions",
+    "learned_positions": "learned positions",
+    "mha": "MHA",
+    "mqa": "MQA",
+    "relu_ffn": "ReLU FFN",
+}
+SCALING_LABELS = {"none": "no scaling", "linear": "linear", "llama3": "Llama 3"}
 
 
 def build(change: Change | None = None, *, seed: int = 0, **fields: Any) -> LlamaTransformer:
@@ -103,6 +115,14 @@ def build(change: Change | None = None, *, seed: int = 0, **fields: Any) -> Llam
     return with_width(max(1, ARGS.ffn_dim + round(extra_neurons))).to(pick_device())
 
 
-def stored_trials() -> dict[str, Any]:
+def trial_results() -> dict[str, Any]:
     """What scripts/run_ablations.py measured, with its settings."""
     return read_json(TRIALS)
+
+
+def stored_trials() -> dict[str, Any]:
+    """The same with labels in the place of ids, as the first release's chapter reads it."""
+    results = trial_results()
+    for key, labels in [("variants", LABELS), ("long_text", SCALING_LABELS)]:
+        results[key] = {labels[id]: value for id, value in results[key].items()}
+    return results

@@ -11,7 +11,7 @@ from torch import nn
 
 from llama_edu.device import has_bfloat16
 from llama_edu.errors import LlamaEduError, require_int, require_number
-from llama_edu.inference.fused_attention import fused_attention
+from llama_edu.parts.fused_attention import fused_attention
 from llama_edu.training.data import Corpus
 from llama_edu.training.recompute import recomputing
 from llama_edu.training.scoring import held_out_loss, next_token_loss

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from llama_edu.lab.swap import replacing
+from llama_edu.parts.replacing import replacing
 
 
 class Recomputed(nn.Module):

@@ -14,6 +14,7 @@ from urllib.request import url2pathname
 
 import ipywidgets as widgets
 import psutil
+from gallery import GALLERY, extremes
 from made_up_class import surprises, write_class
 from rebuild_notebooks import chapters as chapter_paths
 from rebuild_notebooks import run_afresh
@@ -22,7 +23,6 @@ from benchmarks.measuring import MIB, peak_memory, row, seconds
 from llama_edu import course
 from llama_edu.course.chapter import prefetch
 from llama_edu.course.exercises.exercise import EXERCISES
-from llama_edu.course.explorers.gallery import GALLERY, extremes
 from llama_edu.stages import versions
 from llama_edu.stages.catalogue import STAGES
 from llama_edu.stages.checker import check_source
@@ -74,7 +74,8 @@ def checks() -> None:
             else [right()]
         )
         times[id] = max(
-            seconds(partial(shown, id, a)) for a in [*exercise.mistakes.values(), *others]
+            seconds(partial(shown, id, a))
+            for a in [*(wrong for _, wrong in exercise.mistakes.values()), *others]
         )
     slowest = max(times, key=lambda id: times[id])
     row(f"{len(times)} exercises", f"slowest: {slowest}", f"{times[slowest]:.2f} s")
@@ -136,7 +137,8 @@ def browser() -> None:
         return [move_slider(explorer, key) for key in islice(keys, count)]
 
     names = [name for name in GALLERY if name != "next_token"]  # which has no slider
-    setup = "from llama_edu import course\nfrom llama_edu.course.explorers.gallery import GALLERY"
+    setup = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
+    setup += "from gallery import GALLERY; from llama_edu import course"
     sources = [setup, "chapter = course.start()", *(f"GALLERY[{n!r}](chapter)" for n in names)]
     with jupyterlab() as lab:
         lab.open_cells(*sources)

@@ -15,9 +15,9 @@ import torch
 import llama_edu as le
 from benchmarks.measuring import MIB, in_a_fresh_process, interleaved, peak_memory, row, seconds
 from llama_edu import lab
-from llama_edu.checkpoints.sources import COURSE_MODEL
+from llama_edu.course_model import COURSE_MODEL
 from llama_edu.device import pick_device
-from llama_edu.inference.fast import FastLlama
+from llama_edu.inference.fast import with_kernel
 from llama_edu.inference.generation import stream_tokens
 from llama_edu.inference.kernels import packed_linear
 from llama_edu.inference.sampling import Sampler
@@ -50,7 +50,9 @@ def _writers() -> dict[str, Callable[[list[int], int], object]]:
         writers[f"transformers {name}"] = partial(theirs, peer.to(pick_device()))
         writers[f"fast {name}"] = partial(ours, le.accelerate(model))
         if dtype == torch.float32:  # as for weights that were trained in float32
-            writers["fast float32, 32-bit storage"] = partial(ours, FastLlama(model, packed_linear))
+            writers["fast float32, 32-bit storage"] = partial(
+                ours, with_kernel(model, packed_linear)
+            )
     return writers | {"fast int8": partial(ours, le.accelerate(model, int8=True))}
 
 

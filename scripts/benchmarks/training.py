@@ -11,7 +11,7 @@ from torch import Tensor, nn
 import llama_edu as le
 from benchmarks.measuring import MIB, in_a_fresh_process, interleaved, peak_memory, row, seconds
 from llama_edu.checkpoints.sources import BUNDLED, BUNDLED_MODEL
-from llama_edu.inference.fused_attention import fused_attention
+from llama_edu.parts.fused_attention import fused_attention
 from llama_edu.training import Recipe, Trainer, bundled_corpus, train_on_file
 from llama_edu.training.data import STORIES
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from llama_edu.answers.problem import Problem
 from llama_edu.answers.process import Confinement, Worker
 from llama_edu.checkpoints.files import decode_text
 from llama_edu.checkpoints.sources import BUNDLED_MODEL
@@ -27,6 +28,8 @@ _HINT = re.compile(r' Try `hint\("\w+"\)`\.')
 class Mark(NamedTuple):
     status: str  # "passed", "failed" or "not attempted"
     message: str
+    mistake: str = ""  # this and the next are as in Problem
+    trouble: str = ""
 
 
 @dataclass
@@ -156,11 +159,14 @@ def _ask(worker: Worker, request: dict[str, Any]) -> Mark:
     try:
         answer = worker.ask(request)
     except LlamaEduError as error:
-        answer = str(error)
+        answer = Problem(str(error), trouble="unchecked")
     match answer:
-        case ["passed" | "failed" | "not attempted" as status, str(message)]:
-            return Mark(status, message if request["id"] in EXERCISES else _HINT.sub("", message))
-    return Mark("failed", str(answer))
+        case Problem():
+            return Mark("failed", *answer)
+        case ["passed" | "failed" | "not attempted" as status, str(message), *ids]:
+            message = message if request["id"] in EXERCISES else _HINT.sub("", message)
+            return Mark(status, message, *map(str, ids[:2]))
+    return Mark("failed", str(answer), trouble="tampered")
 
 
 def _where(log: str) -> str:
@@ -176,7 +182,13 @@ def _mark_stages(work: Work, scheme: Scheme, outer: Confinement) -> dict[str, Ma
             verdicts = check_source(
                 work.my_llama, path, scheme.stages, lambda: BUNDLED_MODEL, outer
             )
-            marks |= {v.id: Mark(v.status, v.message) for v in verdicts if v.id in marks}
+            marks |= {
+                v.id: Mark(v.status, v.message, v.mistake, v.trouble)
+                for v in verdicts
+                if v.id in marks
+            }
         except (LlamaEduError, RecursionError, MemoryError) as error:
-            marks = dict.fromkeys(marks, Mark("failed", f"It could not be checked: {error}"))
+            marks = dict.fromkeys(
+                marks, Mark("failed", f"It could not be checked: {error}", trouble="unchecked")
+            )
     return {STAGE + id: one for id, one in marks.items()}

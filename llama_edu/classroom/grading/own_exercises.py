@@ -34,7 +34,9 @@ def require_sound(own: dict[str, Exercise], name: str, seed: int) -> None:
             right = grade(
                 exercise, exercise.solution if exercise.cases else exercise.solution(), seed
             )
-            passing = [d for d, wrong in exercise.mistakes.items() if grade(exercise, wrong, seed)]
+            passing = [
+                d for d, (_, wrong) in exercise.mistakes.items() if grade(exercise, wrong, seed)
+            ]
         except Exception as error:
             raise LlamaEduError(
                 f"In {name}, {id} can't be checked ({type(error).__name__}: {error}). `cases` must "

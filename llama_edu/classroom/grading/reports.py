@@ -8,16 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from llama_edu.answers.problem import MARKS, TROUBLES, Mistakes
 from llama_edu.classroom.grading.marking import Mark
 from llama_edu.classroom.html_page import page, paragraphs, table, tag
 from llama_edu.classroom.receipt import digest
-from llama_edu.stages.checker import MARKS
-
-# What went wrong beyond a wrong answer, which a teacher may want to look into.
-_TROUBLE = re.compile(
-    r"It (was still running|took over|ended Python|reaches into|changes the checker|could not be"
-    r"|raised \w+)(?:[^.:,]|\.\d)*|Python can't read[^\n]*(?=\.)|The checker itself failed"
-)
 
 
 @dataclass(frozen=True)
@@ -37,8 +31,8 @@ def grades(rows: Mapping[str, Row], columns: Collection[str]) -> bytes:
     writer.writerow(["student", *columns, "total", "notes"])
     for student, row in rows.items():
         ones = [int(row.marks[id].status == "passed") for id in columns]
-        found = {id: _TROUBLE.search(mark.message) for id, mark in row.marks.items()}
-        notes = [*row.notes, *(f"{id}: {said[0]}." for id, said in found.items() if said)]
+        troubled = {id: mark.trouble for id, mark in row.marks.items() if mark.trouble in TROUBLES}
+        notes = [*row.notes, *(f"{id}: {TROUBLES[trouble]}" for id, trouble in troubled.items())]
         writer.writerow([_as_text(student), *ones, row.total, _as_text(" ".join(notes)[:2000])])
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
@@ -67,18 +61,18 @@ def file_names(students: Collection[str]) -> dict[str, str]:
 def feedback(student: str, row: Row) -> bytes:
     parts = [tag("h1", student), tag("p", f"{row.total} of {len(row.marks)} passed.")]
     parts += [tag("p", note) for note in row.notes]
-    for id, (status, message) in row.marks.items():
+    for id, (status, message, *_) in row.marks.items():
         parts.append(tag("h3", f"{MARKS[status]} {id}: {status}"))
         parts += [paragraphs(message)] if message and status != "passed" else []
     return page(f"Feedback for {student}", parts)
 
 
-def summary(rows: Mapping[str, Row], known: Mapping[str, Collection[str]]) -> bytes:
+def summary(rows: Mapping[str, Row], known: Mapping[str, Mistakes]) -> bytes:
     """It names no student and quotes none, so that it can go on the projector.
     `known` has the known mistakes of each column."""
     statuses = {id: Counter(row.marks[id].status for row in rows.values()) for id in known}
     mistakes = Counter(
-        (id, _kind(mark.message, known[id]))
+        (id, _kind(mark, known[id]))
         for row in rows.values()
         for id, mark in row.marks.items()
         if mark.status == "failed"
@@ -101,12 +95,7 @@ def summary(rows: Mapping[str, Row], known: Mapping[str, Collection[str]]) -> by
     )
 
 
-def _kind(message: str, known: Collection[str]) -> str:
-    signs = {
-        "was stopped": "It ran out of time or memory.",
-        "Python can't read": "It has a syntax error.",
-        "It raised": "It raised an error.",
-        "which does the work": "It calls a ready-made version.",
-    }
-    kinds = {diagnosis: diagnosis for diagnosis in known} | signs
-    return next((kind for sign, kind in kinds.items() if sign in message), "No known mistake.")
+def _kind(mark: Mark, known: Mistakes) -> str:
+    if mark.mistake in known:
+        return known[mark.mistake][0]
+    return TROUBLES.get(mark.trouble, "No known mistake.")

@@ -6,7 +6,7 @@ import secrets
 import sys
 import threading
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -17,6 +17,7 @@ import psutil
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from llama_edu.answers.problem import Mistakes
 from llama_edu.checkpoints.files import MIB, decode_text, read_bytes, read_json, write_whole
 from llama_edu.classroom.grading import own_exercises, reports
 from llama_edu.classroom.grading.marking import STAGE, Mark, Scheme, Work, mark, read_work
@@ -129,9 +130,7 @@ def _mark_all(
     return {student: future.result() for student, future in futures.items()}
 
 
-def _report(
-    rows: Mapping[str, reports.Row], known: Mapping[str, Collection[str]], out: Path
-) -> None:
+def _report(rows: Mapping[str, reports.Row], known: Mapping[str, Mistakes], out: Path) -> None:
     """A file that the teacher has edited since the last run is set aside, and not replaced."""
     names = reports.file_names(rows)
     files = {f"feedback/{names[s]}.html": reports.feedback(s, row) for s, row in rows.items()}

@@ -14,6 +14,8 @@ from typing import Any
 from unittest.mock import Mock
 
 from llama_edu.answers import learner_code
+from llama_edu.answers.errors import trouble_of
+from llama_edu.answers.problem import TROUBLES
 from llama_edu.answers.running import Refusal, undisturbed
 from llama_edu.answers.worker import limited
 from llama_edu.classroom.grading import own_exercises
@@ -27,8 +29,12 @@ from llama_edu.course.exercises.tutor import solution
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
 
+class _Copied(Refusal):
+    trouble = "copied"
+
+
 def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[Any]:
-    """First None, and then for each exercise asked for, its status and message."""
+    """First None, and then for each exercise asked for, the fields of its Mark."""
     exercises, home = EXERCISES | own_exercises.load(job["exercises"], "exercises.py"), os.getcwd()
     sys.path += job["folders"]  # last, so that a student's random.py breaks nothing
     program = cache(lambda name: Program([Source(*source) for source in job["files"][name]]))
@@ -44,7 +50,7 @@ def serve(job: dict[str, Any], requests: Iterator[dict[str, Any]]) -> Iterator[A
         yield mark if found else ("not attempted", "No answer to it was found.")
 
 
-def _best(exercise: Exercise, found: Iterable[Attempt], seed: int) -> tuple[str, str]:
+def _best(exercise: Exercise, found: Iterable[Attempt], seed: int) -> tuple[str, ...]:
     """Students can check our exercises as often as they like, so any attempt may pass. On a
     teacher's own only the last counts, or a list of guesses would."""
     failures = []
@@ -54,27 +60,31 @@ def _best(exercise: Exercise, found: Iterable[Attempt], seed: int) -> tuple[str,
             return "passed", ""
         if result.attempted:
             text = result.message.removeprefix(f"{exercise.id}: not yet. ")[:20_000]
-            failures.append(f"{text}\n\nThis is about {attempt.where}.")
+            text += f"\n\nThis is about {attempt.where}."
+            failures.append(("failed", text, result.mistake, result.trouble))
             if exercise.id not in EXERCISES:
                 break
-    return ("failed", failures[0]) if failures else ("not attempted", "")
+    return failures[0] if failures else ("not attempted", "")
 
 
 def _try(exercise: Exercise, attempt: Attempt, seed: int) -> Result:
     if attempt.problem:
-        return Result(False, attempt.problem)
+        return Result(False, attempt.problem, trouble="syntax")
     errors: list[BaseException] = []
     try:
         with undisturbed(), _without_the_solution(exercise):
             answer = _evaluate(attempt, errors)
         result = grade(exercise, answer) and grade(exercise, _watched(exercise, answer), seed)
     except BaseException as error:
-        return Result(False, learner_code.describe_error([*errors, error][0]))
-    if result.passed and any(grade(exercise, wrong) for wrong in exercise.mistakes.values()):
-        return Result(False, "It changes the checker, which then passes wrong answers too.")
+        first = [*errors, error][0]
+        return Result(False, learner_code.describe_error(first), trouble=trouble_of(first))
+    if result.passed and any(grade(exercise, wrong) for _, wrong in exercise.mistakes.values()):
+        said = "It changes the checker, which then passes wrong answers too."
+        return Result(False, said, trouble="tampered")
     if errors and not result.passed:
         said = f"Something that it uses failed first. {learner_code.describe_error(errors[0])}"
-        return Result(False, f"{result.message}\n\n{said}")
+        trouble = result.trouble or trouble_of(errors[0])
+        return Result(False, f"{result.message}\n\n{said}", mistake=result.mistake, trouble=trouble)
     return result
 
 
@@ -108,7 +118,7 @@ def _without_the_solution(exercise: Exercise) -> Iterator[None]:
 
     def on_call(frame: FrameType, event: str, _: Any) -> None:
         if any(frame.f_code is function.__code__ for function in ours):
-            raise Refusal("It reaches into the course's own solutions.")
+            raise _Copied(TROUBLES["copied"])
 
     sys.settrace(on_call)
     try:

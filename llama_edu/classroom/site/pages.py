@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from llama_edu_hooks import EXPLORER, PROGRESS_BAR, VIEWER
+
 _DIAGRAM = re.compile(r"!\[(?P<alt>.*?)\]\(\.\./(?P<path>images/[^)]+)\)")
 _ENTRY = re.compile(r"^\*\*(.+?)\.\*\* (.+?notebooks/(\w+)\.ipynb#([\w-]+)\))$", re.M | re.S)
 # Furo has a list of sections in its margin, and asks for this class on a second one. But below
@@ -22,7 +24,7 @@ _SECTIONS = """```{contents} In this chapter
 :class: this-will-duplicate-information-and-it-is-still-useful-here
 ```"""
 _SET_UP = {"%pip install": "Set-up: is it installed?", "course.start()": "Set-up: load the model"}
-_OF_THE_LEARNER = re.compile(r"○|\| Chapter \d+ \||<A progress bar")  # a reader has no progress
+_OF_THE_LEARNER = re.compile(rf"○|\| Chapter \d+ \||{PROGRESS_BAR}")  # a reader has no progress
 
 
 class Term(NamedTuple):
@@ -116,10 +118,10 @@ def _results(cell: Any, recording: Any, site: Path) -> Iterator[str]:
             (site / path).write_bytes(png)
             path = recording["frames"][0]["picture"] if recording else path
             picture = _picture(path, text.strip("<>"), Image.open(io.BytesIO(png)).size, "picture")
-            yield _explorer(picture, recording) if text.startswith("<Explorer") else picture
+            yield _explorer(picture, recording) if text.startswith(EXPLORER) else picture
         elif "text/markdown" in data:
             yield data["text/markdown"]
-        elif text.startswith("<Run this cell"):
+        elif text.startswith(VIEWER):
             yield '<p class="aside">This viewer needs the running notebook.</p>'
         else:
             lines = html.escape(text.rstrip("\n"))

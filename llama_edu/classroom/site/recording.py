@@ -15,6 +15,7 @@ from PIL import Image
 from llama_edu.classroom.cell_names import needed_by
 from llama_edu.classroom.site.stops import EVERY, GRIDS, Grid
 from llama_edu.course.explorers.explorer import Explorer
+from llama_edu_hooks import EXPLORER
 
 
 def live_explorers(notebook: Any) -> Iterator[tuple[str, str, Explorer]]:
@@ -24,9 +25,7 @@ def live_explorers(notebook: Any) -> Iterator[tuple[str, str, Explorer]]:
     done: set[int] = set()
     names: dict[str, Any] = {}
     for index, cell in enumerate(cells):
-        if any(
-            o.get("data", {}).get("text/plain", "").startswith("<Explorer") for o in cell.outputs
-        ):
+        if any(o.get("data", {}).get("text/plain", "").startswith(EXPLORER) for o in cell.outputs):
             with redirect_stdout(io.StringIO()):
                 for earlier in sorted(needed_by(index, sources) - done):
                     exec(sources[earlier], names)
@@ -85,7 +84,7 @@ def _stops(control: Any, wanted: Sequence[Any] | None) -> list[Any]:
     if isinstance(control, widgets.Checkbox):
         return [False, True]
     if hasattr(control, "options"):
-        offered = [option[1] if isinstance(option, tuple) else option for option in control.options]
+        offered = [id for _, id in control.options]
         return [v for v in offered if wanted is EVERY or v in wanted or v == control.value]
     if wanted is EVERY:
         count = round((control.max - control.min) / control.step) + 1
@@ -97,13 +96,13 @@ def _stops(control: Any, wanted: Sequence[Any] | None) -> list[Any]:
 
 
 def _label(control: Any, value: Any) -> str:
-    if isinstance(control, widgets.SelectionSlider):
-        return str(next(label for label, option in control.options if option == value))
+    if hasattr(control, "options"):
+        return str(next((label for label, id in control.options if id == value), "your own"))
     if isinstance(value, tuple):
         return "{} to {}".format(*value)
     if isinstance(value, bool | str):
         return str(value)
-    return "your own" if value is None else f"{value:,g}"
+    return f"{value:,g}"
 
 
 def _describe(control: Any, stops: list[Any]) -> dict[str, Any]:

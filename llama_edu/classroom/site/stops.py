@@ -60,7 +60,7 @@ GRIDS: dict[str, list[Grid]] = {
         {
             "text": ["The Eiffel Tower is in the city of Paris"],
             "layers": [(0, 0), (2, 2), (11, 11), (12, 13), (12, 16), (12, 19), (12, 22), (28, 29)],
-            "what": ["attention only", "FFN only"],
+            "what": ["attention", "ffn"],
             "write": EVERY,
         }
     ],
@@ -79,22 +79,22 @@ GRIDS: dict[str, list[Grid]] = {
     "does_it_fit": [
         {
             "preset": ["Llama-2-7B", "Llama-2-70B"],
-            "dtype": ["8-bit"],
+            "dtype": ["int8"],
             "batch": [2, 3, 9, 10, 32],
             "context": [2048, 131072],
             "memory": [8, 80],
         }
     ],
-    "cache_steps": [{"cached": EVERY, "new": [1, 2, 5, 10], "window": ["4", "2"]}],
+    "cache_steps": [{"cached": EVERY, "new": [1, 2, 5, 10], "window": [4, 2]}],
     "sampling": [
         {
             "text": ["Monday, Tuesday, Wednesday,"],
             "temperature": [0.0, 0.3, 1.0, 1.5, 2.0],
             "top_p": [0.5, 0.9],
-            "top_k": ["50", "5", "1"],
+            "top_k": [50, 5, 1],
         }
     ],
     "find_the_bug": [{"bug": EVERY, "first": [0, 5, 20, 29]}],
-    "trials": [{"first": ["post-norm"], "second": EVERY, "step": [100, 200, 300, 400, 500]}],
+    "trials": [{"first": ["post_norm"], "second": EVERY, "step": [100, 200, 300, 400, 500]}],
     "rank_slices": [{"preset": _SIZES, "ranks": EVERY, "rank": [0, 2, 3, 7]}],
 }

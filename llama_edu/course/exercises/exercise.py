@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from llama_edu.answers.problem import Mistakes
 from llama_edu.answers.running import Case
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ class Exercise:
     solution: Callable[..., Any]  # its name is the id, and its docstring the reasoning
     chapter: int
     hints: Sequence[str] = ()
-    mistakes: Mapping[str, Any] = field(default_factory=dict)  # diagnosis -> wrong answer
+    mistakes: Mistakes = field(default_factory=dict)  # each is made by a wrong answer
     cases: Callable[[Draw], Iterable[Case]] | None = None  # smallest first; None asks for a number
     starter: Callable[..., Any] | None = None  # the faulty code of a "find the bug"
     tolerance: float = 1e-4  # relative
@@ -75,7 +76,13 @@ EXERCISES: dict[str, Exercise] = {}
 
 
 def exercise(**details: Any) -> Callable[[F], F]:
-    """Register the decorated function as an exercise's solution. See Exercise for the details."""
+    """Register the decorated function as an exercise's solution. See Exercise for the details.
+
+    A mistake may be given as just `diagnosis: wrong answer`, and is then its own id."""
+    details["mistakes"] = {
+        id: mistake if isinstance(mistake, tuple) else (id, mistake)
+        for id, mistake in details.get("mistakes", {}).items()
+    }
 
     def register(solution: F) -> F:
         if solution.__name__ in EXERCISES:

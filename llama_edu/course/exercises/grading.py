@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from llama_edu.answers import comparing, learner_code
+from llama_edu.answers.errors import trouble_of
 from llama_edu.answers.running import Case, Outcome, call, undisturbed
 from llama_edu.answers.shortcuts import Shortcut, forbidding
 from llama_edu.course import figures
@@ -36,8 +38,8 @@ def _not_attempted(exercise: Exercise, why: str) -> Result:
     return Result(False, message, attempted=False)
 
 
-def _wrong(exercise: Exercise, text: str, figure: Any = None) -> Result:
-    return Result(False, f"{exercise.id}: not yet. {text}", figure=figure)
+def _wrong(exercise: Exercise, text: str, figure: Any = None, **ids: Any) -> Result:
+    return Result(False, f"{exercise.id}: not yet. {text}", figure=figure, **ids)
 
 
 def _grade_number(exercise: Exercise, answer: Any) -> Result:
@@ -55,9 +57,9 @@ def _grade_number(exercise: Exercise, answer: Any) -> Result:
 
     if equals(expected):
         return Result(True, f"{exercise.id}: passed. {number:,} is right.")
-    for diagnosis, value in exercise.mistakes.items():
+    for id, (diagnosis, value) in exercise.mistakes.items():
         if equals(value):
-            return _wrong(exercise, diagnosis)
+            return _wrong(exercise, diagnosis, mistake=id)
     direction = "high" if number > expected else "low"
     if abs(number - expected) < 0.02 * abs(expected):
         cause = "Check the small parts." if isinstance(expected, int) else "Did you round early?"
@@ -81,15 +83,18 @@ def _grade_function(exercise: Exercise, answer: Any, cases: list[Case]) -> Resul
         with forbidding(exercise.forbids):
             outcomes.append(_run(exercise, answer, case, quiet=index > 0))
         if isinstance(error := outcomes[-1].error, Shortcut):
-            return _wrong(exercise, learner_code.describe_error(error))
+            return _wrong(exercise, learner_code.describe_error(error), trouble="shortcut")
     failed = [i for i, want in enumerate(expected) if not _agrees(exercise, outcomes[i], want)]
     if not failed:
         return Result(True, f"{exercise.id}: passed, on all {len(cases)} inputs.")
     first = failed[0]
     if isinstance(outcomes[first].error, NotImplementedError) and not str(outcomes[first].error):
         return _not_attempted(exercise, "it raises NotImplementedError")
-    diagnosis = _known_mistake(exercise, cases, outcomes, first)
-    return _explain(exercise, answer, cases[first], outcomes[first], expected[first], diagnosis)
+    got, mistake = outcomes[first], _known_mistake(exercise, cases, outcomes, first)
+    result = _explain(
+        exercise, answer, cases[first], got, expected[first], _diagnosis(exercise, mistake)
+    )
+    return replace(result, mistake=mistake, trouble=trouble_of(got.error) if got.error else "")
 
 
 def _run(exercise: Exercise, function: Any, case: Case, quiet: bool = True) -> Outcome:
@@ -115,11 +120,11 @@ def _agrees(exercise: Exercise, outcome: Outcome, expected: Any) -> bool:
 
 def _known_mistake(
     exercise: Exercise, cases: list[Case], outcomes: list[Outcome], first: int
-) -> str | None:
+) -> str:
     """The mistake that behaves as the answer does on every input. Failing that, on every input
     but the float16 ones, where a second mistake often hides the first."""
     if outcomes[first].changed is not None:
-        return None
+        return ""
     is_half = [any(getattr(item, "dtype", None) == torch.float16 for item in c) for c in cases]
     everywhere = list(range(len(cases)))
     in_float32 = [i for i in everywhere if not is_half[i] or i == first]
@@ -135,11 +140,17 @@ def _known_mistake(
         return _agrees(exercise, outcomes[index], theirs.value)
 
     for indices in (everywhere, in_float32):
-        for diagnosis, mistake in exercise.mistakes.items():
-            if all(behaves_like(mistake, index) for index in [first, *indices]):
-                is_the_bug = mistake is exercise.starter
-                return f"Your edit leaves the bug in. {diagnosis}" if is_the_bug else diagnosis
-    return None
+        for id, (_, wrong) in exercise.mistakes.items():
+            if all(behaves_like(wrong, index) for index in [first, *indices]):
+                return id
+    return ""
+
+
+def _diagnosis(exercise: Exercise, mistake: str) -> str | None:
+    if not mistake:
+        return None
+    diagnosis, wrong = exercise.mistakes[mistake]
+    return f"Your edit leaves the bug in. {diagnosis}" if wrong is exercise.starter else diagnosis
 
 
 def _explain(

@@ -16,6 +16,8 @@ class Result:
     attempted: bool = True
     figure: style.CourseFigure | None = None
     link: str | None = None  # a file beside the notebook, which a click opens
+    mistake: str = ""  # this and the next are as in answers.problem.Problem
+    trouble: str = ""
 
     def __bool__(self) -> bool:
         return self.passed

@@ -30,7 +30,7 @@ SLIDERS = {  # field: label, lowest, highest, step
     "n_kv_heads": ("KV heads", 1, 128, 1),
     "head_dim": ("head size", 2, 256, 2),
 }
-DTYPES = {"float32": torch.float32, "float16": torch.float16, "8-bit": torch.int8}
+DTYPES = {"float32": torch.float32, "float16": torch.float16, "int8": torch.int8}
 
 
 class ChosenModel(Explorer):
@@ -40,7 +40,7 @@ class ChosenModel(Explorer):
         self, live: Any, update: Callable[..., str], settings: dict[str, Any], preset: str
     ) -> None:
         self.config, self.name = Config(args=PRESETS[preset]), preset
-        self.preset = controls.menu("model", PRESETS, preset)
+        self.preset = controls.menu("model", controls.names(PRESETS), preset)
         self.pasted = widgets.Textarea(
             placeholder="a config.json or params.json", rows=1, **controls.look("or paste")
         )
@@ -128,7 +128,7 @@ class ModelDesigner(ChosenModel):
 class _DoesItFit(ChosenModel):
     def __init__(self) -> None:
         settings = {
-            "dtype": controls.menu("dtype", DTYPES, "float16"),
+            "dtype": controls.menu("dtype", controls.names(DTYPES) | {"int8": "8-bit"}, "float16"),
             "batch": controls.slider("batch", 1, 1, 64),
             "context": controls.steps("context", 8192, [2**p for p in range(9, 18)]),
             "memory": controls.steps("device, GiB", 24, [4, 8, 12, 16, 24, 32, 48, 80, 160, 640]),
@@ -145,7 +145,7 @@ class _DoesItFit(ChosenModel):
                 f"That context is longer than the {args.max_seq_len:,} tokens that this model is "
                 "made for, whether or not it fits."
             )
-        if dtype == "8-bit":
+        if dtype == "int8":
             notes.append("With 8-bit weights the cache stays in float16.")
         return " ".join(notes)
 

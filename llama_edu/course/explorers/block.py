@@ -13,13 +13,14 @@ from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import block
 from llama_edu.errors import LlamaEduError
 from llama_edu.inference.text import complete
-from llama_edu.lab.swap import replacing
+from llama_edu.parts.replacing import replacing
 
-SUBLAYERS = {
-    "nothing": [],
-    "whole blocks": ["attention", "ffn"],
-    "attention only": ["attention"],
-    "FFN only": ["ffn"],
+SUBLAYERS = {"none": [], "blocks": ["attention", "ffn"], "attention": ["attention"], "ffn": ["ffn"]}
+_LABELS = {
+    "none": "nothing",
+    "blocks": "whole blocks",
+    "attention": "attention only",
+    "ffn": "FFN only",
 }
 
 
@@ -68,19 +69,26 @@ def layers_off(chapter: Chapter, text: str) -> Explorer:
         if len(ids) < 2:
             raise LlamaEduError("Type at least two tokens: one to read, and one to predict.")
         _, intact = predict_intact(tuple(ids))
-        is_on = [[True] * n_layers, [True] * n_layers]
+        is_on = {"attention": [True] * n_layers, "ffn": [True] * n_layers}
         with replacing(model) as replace:
             for layer in range(layers[0], layers[1] + 1):
                 for sublayer in SUBLAYERS[what]:
                     replace(f"layers.{layer}.{sublayer}", _AddsNothing())
-                    is_on[sublayer == "ffn"][layer] = False
+                    is_on[sublayer][layer] = False
             guesses, probs = predict(tuple(ids))
             if write:
                 prompt = chapter.tokenizer.decode(ids)
                 note += f" It goes on: {complete(model, chapter.tokenizer, prompt, 16)!r}"
         first = controls.up_to(settings["first"], len(probs) - controls.PAGE)
         shown = slice(first, first + controls.PAGE)
-        live(is_on, chapter.pieces(ids[1:]), chapter.pieces(guesses), probs, intact, shown)
+        live(
+            [*is_on.values()],
+            chapter.pieces(ids[1:]),
+            chapter.pieces(guesses),
+            probs,
+            intact,
+            shown,
+        )
         return note
 
     middle = (n_layers // 2, min(n_layers // 2 + 2, n_layers - 1))
@@ -89,7 +97,7 @@ def layers_off(chapter: Chapter, text: str) -> Explorer:
         "layers": widgets.IntRangeSlider(
             value=middle, min=0, max=n_layers - 1, **controls.look("in layers")
         ),
-        "what": controls.menu("switch off", SUBLAYERS, "whole blocks"),
+        "what": controls.menu("switch off", _LABELS, "blocks"),
         "write": controls.tick("continue the text too (slower)"),
         "first": controls.slider("show from token", 0, 0, 0),
     }

@@ -1,6 +1,6 @@
 """The few kinds of control that explorers use, all with one look."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -39,11 +39,16 @@ def steps(label: str, value: float, stops: Sequence[float], form: str = "{:,}") 
     return widgets.SelectionSlider(value=value, options=options, **look(label))
 
 
-def menu(
-    label: str, options: Sequence[str] | Mapping[str, Any], value: Any = None
-) -> widgets.Widget:
+def menu(label: str, options: Mapping[Any, str], value: Any = None) -> widgets.Widget:
+    """`options` maps each id, which is what the code is given, to what the reader is shown."""
     chosen = {} if value is None else {"value": value}
-    return widgets.Dropdown(options=list(options), **chosen, **look(label))
+    pairs = [(shown, id) for id, shown in options.items()]
+    return widgets.Dropdown(options=pairs, **chosen, **look(label))
+
+
+def names(ids: Iterable[str]) -> dict[str, str]:
+    """Options that are the same in every language, such as models and dtypes."""
+    return {id: id for id in ids}
 
 
 def tick(label: str, value: bool = False) -> widgets.Widget:

@@ -11,7 +11,7 @@ from llama_edu.course.chapter import Chapter
 from llama_edu.course.explorers import controls
 from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.course.figures import feed_forward
-from llama_edu.model.feed_forward import ffn_width
+from llama_edu.model.args import ffn_width
 
 GATES: dict[str, Callable[[Tensor], Tensor]] = {
     "SwiGLU": nn.functional.silu,
@@ -30,7 +30,7 @@ def gate_surface() -> Explorer:
         live(variant, values[:, None] * opening, up, up * opening)
 
     settings = {
-        "variant": controls.menu("variant", GATES),
+        "variant": controls.menu("variant", controls.names(GATES)),
         "up": controls.slider("up", 2.0, -2.5, 2.5, 0.25),
     }
     return Explorer(live, update, settings)

@@ -40,6 +40,6 @@ def epsilon_and_dtype() -> Explorer:
 
     settings = {
         "eps": controls.steps("epsilon", 1e-6, [10.0**p for p in range(-10, 0)], "{:.0e}"),
-        "dtype": controls.menu("computed in", ["float32", "float16", "bfloat16"]),
+        "dtype": controls.menu("computed in", controls.names(["float32", "float16", "bfloat16"])),
     }
     return Explorer(live, update, settings)

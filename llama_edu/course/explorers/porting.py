@@ -37,11 +37,18 @@ def _gelu_ffn(x: Tensor, gate: Tensor, up: Tensor, down: Tensor) -> Tensor:
 
 
 BUGS: dict[str, dict[str, Any]] = {
-    "RoPE turns backwards": {"rotate": lambda x, table: rotate(x, table.conj())},
-    "KV heads tiled": {"attention": _tiled},
-    "GELU for SiLU": {"swiglu": _gelu_ffn},
-    "epsilon 1e-3": {"norm": lambda x, w, eps: nn.functional.rms_norm(x, w.shape, w, 1e-3)},
+    "backwards": {"rotate": lambda x, table: rotate(x, table.conj())},
+    "tiled": {"attention": _tiled},
+    "gelu": {"swiglu": _gelu_ffn},
+    "eps": {"norm": lambda x, w, eps: nn.functional.rms_norm(x, w.shape, w, 1e-3)},
     "none": {},
+}
+_LABELS = {
+    "backwards": "RoPE turns backwards",
+    "tiled": "KV heads tiled",
+    "gelu": "GELU for SiLU",
+    "eps": "epsilon 1e-3",
+    "none": "none",
 }
 
 
@@ -60,7 +67,7 @@ def find_the_bug(chapter: Chapter) -> Explorer:
         return "" if chapter.is_smollm2 else controls.OTHER_MODEL
 
     settings = {
-        "bug": controls.menu("bug", BUGS),
+        "bug": controls.menu("bug", _LABELS),
         "first": controls.slider("from layer", n_layers // 3, 0, n_layers - 1),
     }
     return Explorer(live, update, settings, reruns_model=list(settings))
@@ -72,7 +79,7 @@ class SourceViewer:
 
     def __init__(self, pairs: Mapping[str, tuple[Callable[..., Any], Callable[..., Any]]]) -> None:
         self._pairs = pairs
-        self.part, self.page = controls.menu("part", pairs), widgets.HTML()
+        self.part, self.page = controls.menu("part", controls.names(pairs)), widgets.HTML()
         self.part.observe(self._show, names="value")
         self.widget = in_sight(self.part, self.page)
         self._show()

@@ -14,8 +14,14 @@ from llama_edu.model.rope import RopeScaling, precompute_freqs_cis, rotate
 BASES = [100, 1_000, 10_000, 100_000, 500_000, 1_000_000]
 SCALINGS = {
     "none": None,
-    "linear, factor 8": RopeScaling(kind="linear", factor=8),
-    "Llama 3, factor 8": RopeScaling(kind="llama3", factor=8),
+    "linear": RopeScaling(kind="linear", factor=8),
+    "llama3": RopeScaling(kind="llama3", factor=8),
+}
+_SCALING_LABELS = {"none": "none", "linear": "linear, factor 8", "llama3": "Llama 3, factor 8"}
+_CONTENT_LABELS = {
+    "equal": "one q, and k equal to it",
+    "unrelated": "one q, one unrelated k",
+    "varied": "new q and k at each position",
 }
 
 
@@ -56,11 +62,7 @@ def score_map() -> Explorer:
     live = rope.score_map(length)
     a, b = torch.randn(2, 1, length, 1, head_dim, generator=torch.Generator().manual_seed(0))
     one, other = a[:, :1].expand_as(a), b[:, :1].expand_as(b)
-    contents = {
-        "one q, and k equal to it": (one, one),
-        "one q, one unrelated k": (one, other),
-        "new q and k at each position": (a, b),
-    }
+    contents = {"equal": (one, one), "unrelated": (one, other), "varied": (a, b)}
 
     def update(content: str, base: int, query: int) -> None:
         table = precompute_freqs_cis(head_dim, length, base)
@@ -69,7 +71,7 @@ def score_map() -> Explorer:
         live(scores / scores.abs().max(), query)
 
     settings = {
-        "content": controls.menu("content", contents),
+        "content": controls.menu("content", _CONTENT_LABELS),
         "base": controls.steps("base", 10_000, BASES),
         "query": controls.slider("row m", 40, 0, length - 1),
     }
@@ -86,6 +88,6 @@ def wavelengths() -> Explorer:
     settings = {
         "base": controls.steps("base", 10_000, BASES),
         "context": controls.steps("context", 4096, [2**p for p in range(8, 18)]),
-        "scaling": controls.menu("scaling", SCALINGS),
+        "scaling": controls.menu("scaling", _SCALING_LABELS),
     }
     return Explorer(live, update, settings)

@@ -17,25 +17,26 @@ CONTEXT = 4096
 
 
 def rank_slices() -> Explorer:
-    fields = {
-        "query heads": "n_heads",
-        "KV heads": "n_kv_heads",
-        "FFN neurons": "ffn_dim",
-        "vocabulary": "vocab_size",
+    labels = {
+        "n_heads": "query heads",
+        "n_kv_heads": "KV heads",
+        "ffn_dim": "FFN neurons",
+        "vocab_size": "vocabulary",
     }
-    live = systems.rank_slices(list(fields))
+    live = systems.rank_slices(list(labels.values()))
 
     def update(preset: str, ranks: int, rank: int) -> str:
         args, rank = PRESETS[preset], controls.up_to(settings["rank"], ranks - 1)
         check_world_size(args, ranks)
-        spans = {name: span(getattr(args, field), rank, ranks) for name, field in fields.items()}
-        sizes = {field: spans[name][1] - spans[name][0] for name, field in fields.items()}
+        spans = {field: span(getattr(args, field), rank, ranks) for field in labels}
+        sizes = {field: stop - start for field, (start, stop) in spans.items()}
         mine = args.replace(**sizes, head_dim=args.head_dim)
-        live(ranks, rank, spans, weight_bytes(mine), kv_cache_bytes(mine, CONTEXT))
+        shown = {labels[field]: part for field, part in spans.items()}
+        live(ranks, rank, shown, weight_bytes(mine), kv_cache_bytes(mine, CONTEXT))
         return f"In float16, with one text of {CONTEXT:,} tokens."
 
     settings = {
-        "preset": controls.menu("model", PRESETS, "Llama-2-70B"),
+        "preset": controls.menu("model", controls.names(PRESETS), "Llama-2-70B"),
         "ranks": controls.steps("world size", 4, [1, 2, 3, 4, 8, 16]),
         "rank": controls.slider("rank", 1, 0, 3),
     }
@@ -48,7 +49,7 @@ def cost_of_talking() -> Explorer:
 
     def update(wait: int) -> None:
         reading = [1e3 * weight_bytes(args) / size / bandwidth for size in sizes]
-        live(reading, [1e-3 * wait * 2 * args.n_layers * (size > 1) for size in sizes])
+        live(reading, [1e-3 * wait * 2 * args.n_layers if size > 1 else 0 for size in sizes])
 
     wait = controls.steps("one all-reduce", 20, [5, 10, 20, 50, 100, 200, 500, 1000], "{:,} µs")
     return Explorer(live, update, {"wait": wait})
@@ -66,7 +67,7 @@ def roofline(args: ModelArgs, bandwidth: float, peak: float) -> Explorer:
 
     settings = {
         "tokens": controls.steps("tokens a pass", 1, [2**p for p in range(10)]),
-        "weights": controls.menu("weights in", sizes),
+        "weights": controls.menu("weights in", controls.names(sizes)),
     }
     return Explorer(live, update, settings)
 
@@ -76,13 +77,13 @@ def rounding(matrix: Tensor) -> Explorer:
 
     def update(bits: int, scale: str) -> None:
         largest, most = matrix.abs().amax(dim=1, keepdim=True), 2 ** (bits - 1) - 1
-        step = (largest if scale == "each row" else largest.amax(0, True)) / most
+        step = (largest if scale == "row" else largest.amax(0, True)) / most
         rounded = (matrix / step.clamp(min=1e-30)).round() * step
         error = float((rounded - matrix).norm() / matrix.norm())
         live(rounded[0, :48], float(step[0]), most, error)
 
     settings = {
         "bits": controls.slider("bits", 4, 2, 8),
-        "scale": controls.menu("one scale for", ["each row", "the whole matrix"]),
+        "scale": controls.menu("one scale for", {"row": "each row", "matrix": "the whole matrix"}),
     }
     return Explorer(live, update, settings)

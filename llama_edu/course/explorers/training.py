@@ -11,7 +11,7 @@ from llama_edu.course.explorers import controls
 from llama_edu.course.explorers.explorer import Explorer, view_of
 from llama_edu.course.figures import training
 from llama_edu.course.figures.style import CourseFigure
-from llama_edu.training import LESSON, Trainer, stored_trials
+from llama_edu.training import LABELS, LESSON, Trainer, trial_results
 
 
 def schedule() -> Explorer:
@@ -29,16 +29,16 @@ def schedule() -> Explorer:
 
 
 def trials() -> Explorer:
-    stored = stored_trials()
+    stored = trial_results()
     curves = {name: variant["held_out"] for name, variant in stored["variants"].items()}
-    live = training.trials(stored["steps"], curves)
+    live = training.trials(stored["steps"], curves, LABELS)
 
     def update(first: str, second: str, step: int) -> None:
         live(first, second, stored["steps"].index(step))
 
     settings = {
-        "first": controls.menu("compare", curves, "Llama"),
-        "second": controls.menu("with", curves, "no positions"),
+        "first": controls.menu("compare", LABELS, "llama"),
+        "second": controls.menu("with", LABELS, "no_positions"),
         "step": controls.steps("at step", stored["steps"][-1], stored["steps"]),
     }
     return Explorer(live, update, settings)

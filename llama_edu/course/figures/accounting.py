@@ -7,9 +7,10 @@ import numpy as np
 from llama_edu.accounting.memory import format_bytes
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import heading, new_figure, short_number, write
+from llama_edu.course.figures.style import heading, new_figure, short_number, styled, write
 
 
+@styled()
 def breakdown(names: list[str]) -> LiveFigure:
     figure, ax = new_figure(
         "a model's parameters, part by part",
@@ -34,6 +35,7 @@ def breakdown(names: list[str]) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def fit() -> LiveFigure:
     figure, ax = new_figure(
         "weights and cache against a device's memory", height=3,
@@ -52,7 +54,8 @@ def fit() -> LiveFigure:
         colours = [style.GREY, style.SKY, style.MAIN if spare >= 0 else style.BAD]
         tokens.boxes(ax, 0, np.arange(3) - 0.35, shares, 0.7, facecolors=colours, label="shares")
         for row, size in enumerate(sizes):
-            write(ax, shares[row] + 0.02, row, "▶ " * (size > 1.65 * capacity) + format_bytes(size))
+            overflow = "▶ " if size > 1.65 * capacity else ""
+            write(ax, shares[row] + 0.02, row, overflow + format_bytes(size))
         verdict = "Fits in {}, with {} to spare" if spare >= 0 else "Does not fit in {}: {} over"
         heading(ax, verdict.format(format_bytes(capacity), format_bytes(abs(spare))))
 

@@ -9,9 +9,10 @@ from matplotlib.collections import LineCollection
 from llama_edu.accounting.memory import format_bytes
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, visible, write
 
 
+@styled()
 def wiring() -> LiveFigure:
     figure, (ax, size) = new_figure(
         "query heads wired to KV heads, and the cache's size", rows=2, height=4.2,
@@ -47,6 +48,7 @@ def wiring() -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def group_of_heads(count: int) -> LiveFigure:
     """A short text labels the maps' rows and columns. A long one has no room for that, and is
     written out below them instead, shaded by one row."""

@@ -10,9 +10,10 @@ from matplotlib.patches import Patch
 from llama_edu.course.display import rounded
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, visible, write
 
 
+@styled()
 def additions(n_layers: int) -> LiveFigure:
     figure, ax = new_figure(
         "what each sublayer adds to the residual stream", height=4.2,
@@ -43,6 +44,7 @@ def additions(n_layers: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def switched_off(n_layers: int) -> LiveFigure:
     figure, (panel, ax) = new_figure(
         "the model's guesses with some layers off", rows=2, height=4.8,
@@ -89,6 +91,7 @@ def switched_off(n_layers: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def error_by_depth(errors: Any, tolerance: float, title: str) -> style.CourseFigure:
     """errors[0] is after the embedding, and errors[n] after n blocks."""
     figure, ax = new_figure(title, height=3.4)

@@ -9,9 +9,17 @@ import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from llama_edu.course.figures import style
-from llama_edu.course.figures.style import CourseFigure, as_array, new_figure, visible, write
+from llama_edu.course.figures.style import (
+    CourseFigure,
+    as_array,
+    new_figure,
+    styled,
+    visible,
+    write,
+)
 
 
+@styled()
 def lines(
     x: Any,
     curves: Mapping[str, Any],
@@ -27,7 +35,9 @@ def lines(
     figure, ax = new_figure(title)
     x = as_array(x)
     for (name, y), colour, dash in zip(curves.items(), cycle(style.SERIES), cycle(style.DASHES)):
-        ax.plot(x, as_array(y), dash, color=colour, label=name, marker="o" * (len(x) < 40), ms=4)
+        ax.plot(
+            x, as_array(y), dash, color=colour, label=name, marker="o" if len(x) < 40 else "", ms=4
+        )
     for name, level in (levels or {}).items():
         ax.axhline(level, color=style.INK, lw=1.4, ls=":", label=name)
     for name, mark in (marks or {}).items():
@@ -46,6 +56,7 @@ def lines(
     return figure
 
 
+@styled()
 def bars(
     values: Mapping[str, float],
     *,
@@ -78,14 +89,17 @@ def bars(
     return figure
 
 
+@styled()
 def shares(rows: Mapping[str, Mapping[str, float]], *, title: str, xlabel: str) -> CourseFigure:
-    """Each row's parts (see style.PARTS) as percentages of its own total."""
+    """Each row's parts as percentages of its own total. Those in style.PARTS keep their colours."""
     figure, ax = new_figure(title, height=1.7 + 0.42 * len(rows))
     table = np.array([list(row.values()) for row in rows.values()], dtype=float)
     table *= 100 / table.sum(axis=1, keepdims=True)
     parts = zip(next(iter(rows.values())), table.T, (table.cumsum(1) - table).T, strict=True)
+    taken = {style.PARTS.get(name) for name in next(iter(rows.values()))}
+    spare = cycle([c for c in (style.SKY, *style.SERIES) if c not in taken] or style.SERIES)
     for name, widths, left in parts:
-        colour = style.PARTS[name]
+        colour = style.PARTS.get(name) or next(spare)
         drawn = ax.barh(list(rows), widths, left=left, color=colour, label=name, ec="white")
         ink = style.INK if colour in (style.SKY, style.OTHER) else "white"
         texts = [f"{width:.0f}%" if width >= 5 else "" for width in widths]
@@ -96,6 +110,7 @@ def shares(rows: Mapping[str, Mapping[str, float]], *, title: str, xlabel: str) 
     return figure
 
 
+@styled()
 def heatmaps(
     panels: Mapping[str, Any],
     *,
@@ -137,6 +152,7 @@ def heatmaps(
     return figure
 
 
+@styled()
 def histograms(samples: Mapping[str, Any], *, title: str, xlabel: str) -> CourseFigure:
     figure, ax = new_figure(title)
     arrays = [as_array(values).ravel() for values in samples.values()]

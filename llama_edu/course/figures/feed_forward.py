@@ -7,9 +7,10 @@ import numpy as np
 
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, write
 
 
+@styled()
 def gate_surface(values: Any) -> LiveFigure:
     figure, (surface, cut) = new_figure(
         "a gated neuron's output for every gate and up", columns=2, height=4.2,
@@ -35,6 +36,7 @@ def gate_surface(values: Any) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def width_rule() -> LiveFigure:
     figure, ax = new_figure(
         "the four steps from dim to the FFN's width", height=3.2,
@@ -56,6 +58,7 @@ def width_rule() -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def neurons() -> LiveFigure:
     figure, ax = new_figure(
         "the neuron that answers most to each token", height=4.6,

@@ -7,9 +7,10 @@ import numpy as np
 
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, visible, write
 
 
+@styled()
 def cache_steps(pieces: Sequence[str]) -> LiveFigure:
     figure, (grid, cache) = new_figure(
         "the mask and the cache, one pass at a time", rows=2, height=4.9,
@@ -47,6 +48,7 @@ def cache_steps(pieces: Sequence[str]) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def reshaped_distribution(rows: int) -> LiveFigure:
     figure, ax = new_figure(
         "the next token's distribution, before and after", height=4.2,

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from PIL import Image
 
-from llama_edu.course.figures.style import CourseFigure
+from llama_edu.course.figures.style import CourseFigure, styled
 
 
 class LiveFigure:
@@ -24,6 +24,7 @@ class LiveFigure:
         for ax in figure.axes:
             ax.set_autoscale_on(False)
 
+    @styled()
     def __call__(self, *data: Any, **named: Any) -> CourseFigure:
         for artist in self._painted():
             artist.remove()
@@ -32,6 +33,7 @@ class LiveFigure:
         self._paint(*data, **named)
         return self.figure
 
+    @styled()
     def png(self) -> bytes:
         canvas: Any = self.figure.canvas
         painted = sorted(self._painted(), key=lambda artist: artist.get_zorder())

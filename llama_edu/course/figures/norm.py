@@ -7,10 +7,11 @@ import numpy as np
 
 from llama_edu.course.figures import style
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import CourseFigure, as_array, heading, new_figure
+from llama_edu.course.figures.style import CourseFigure, as_array, heading, new_figure, styled
 from llama_edu.course.figures.tokens import boxes
 
 
+@styled()
 def point_clouds(clouds: Mapping[str, Any], radius: float) -> CourseFigure:
     """Sets of 3-D points, each drawn with the same sphere for scale."""
     figure, flat = new_figure("; ".join(clouds))
@@ -36,6 +37,7 @@ def point_clouds(clouds: Mapping[str, Any], radius: float) -> CourseFigure:
     return figure
 
 
+@styled()
 def two_norms(width: int) -> LiveFigure:
     figure, axes = new_figure(
         "one vector under RMSNorm and LayerNorm", columns=3,
@@ -61,6 +63,7 @@ def two_norms(width: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def working_range(sizes: Any) -> LiveFigure:
     figure, ax = new_figure(
         "RMSNorm's output size against its input size", left=0.08, right=0.97, top=0.89, bottom=0.17

@@ -5,9 +5,10 @@ from typing import Any
 
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, visible, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, visible, write
 
 
+@styled()
 def next_token(rows: int) -> LiveFigure:
     figure, (top, bottom) = new_figure(
         "a prompt's tokens, and the likeliest next ones", rows=2, height=5,
@@ -32,6 +33,7 @@ def next_token(rows: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def forming_prediction(n_layers: int, rows: int) -> LiveFigure:
     figure, (curve, guess) = new_figure(
         "the prediction, read out after each block", columns=2,

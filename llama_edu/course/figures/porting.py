@@ -7,9 +7,10 @@ import numpy as np
 
 from llama_edu.course.figures import style
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled
 
 
+@styled()
 def error_map(steps: Sequence[str], n_layers: int, tolerance: float) -> LiveFigure:
     figure, ax = new_figure(
         "the error of every tensor in a faulty port", height=4.2,

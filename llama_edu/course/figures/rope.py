@@ -9,7 +9,15 @@ from matplotlib.patches import Circle, Wedge
 
 from llama_edu.course.figures import style
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import Axes, CourseFigure, as_array, heading, new_figure, write
+from llama_edu.course.figures.style import (
+    Axes,
+    CourseFigure,
+    as_array,
+    heading,
+    new_figure,
+    styled,
+    write,
+)
 
 
 def _plane(ax: Axes, reach: float) -> None:
@@ -26,6 +34,7 @@ def _arrow(ax: Axes, z: complex, name: str, colour: str, gap: float = 1.17) -> N
     write(ax, gap * z.real, gap * z.imag, name, ha="center", size=13)
 
 
+@styled()
 def complex_plane(arrows: Mapping[str, complex], *, title: str) -> CourseFigure:
     figure, ax = new_figure(title, height=4.4)
     _plane(ax, 1.55 * max(map(abs, arrows.values())))
@@ -38,6 +47,7 @@ def complex_plane(arrows: Mapping[str, complex], *, title: str) -> CourseFigure:
     return figure
 
 
+@styled()
 def turning_pair(distances: Any, scores: Any) -> LiveFigure:
     figure, (plane, curve) = new_figure(
         "q and k on the complex plane, and their score", columns=2, height=4.2,
@@ -64,6 +74,7 @@ def turning_pair(distances: Any, scores: Any) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def clocks(count: int) -> LiveFigure:
     figure, ax = new_figure(
         "one clock for each pair of channels", height=2.5, left=0.01, right=0.99, top=0.84, bottom=0
@@ -85,6 +96,7 @@ def clocks(count: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def score_map(length: int) -> LiveFigure:
     figure, (grid, rows) = new_figure(
         "scores for every query and key position", columns=2, height=4.2,
@@ -108,6 +120,7 @@ def score_map(length: int) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def wavelengths(pairs: int) -> LiveFigure:
     figure, ax = new_figure(
         "each pair's wavelength against the context", height=4,

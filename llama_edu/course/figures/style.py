@@ -1,6 +1,8 @@
-"""One look for every figure. Importing this module sets matplotlib's defaults."""
+"""One look for every figure. matplotlib's own settings are left as they were."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,8 +21,6 @@ INK, GREY, PALE = "#1F2430", "#737B88", "#E4E7EC"
 SERIES = [MAIN, BAD, SKY, OTHER, GREY]
 PARTS = {  # as in the diagrams
     "embedding": MAIN,
-    "scoring and mixing": MAIN,
-    "Q, K, V, O": SKY,
     "attention": SKY,
     "feed_forward": OTHER,
     "norms": BAD,
@@ -52,8 +52,19 @@ _DEFAULTS: Any = {
     "legend.frameon": False,
     "lines.linewidth": 2.2,
 }
-mpl.rcParams.update(_DEFAULTS)
 Axes = Any  # matplotlib's own annotations reject the numpy scalars and tuples that it accepts
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our look, inside a `with` or a decorated function. matplotlib reads its settings whenever it
+    makes an artist, which for ticks is as late as when it draws them."""
+    before: Any = {name: mpl.rcParams[name] for name in _DEFAULTS}
+    mpl.rcParams.update(_DEFAULTS)
+    try:
+        yield
+    finally:
+        mpl.rcParams.update(before)
 
 
 class CourseFigure(Figure):
@@ -61,6 +72,10 @@ class CourseFigure(Figure):
 
     def __repr__(self) -> str:
         return f"<Figure: {self.get_label()}>"
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()

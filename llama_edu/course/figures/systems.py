@@ -8,11 +8,12 @@ import numpy as np
 from llama_edu.accounting.memory import format_bytes
 from llama_edu.course.figures import style, tokens
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, write
 
 _COLOURS = [style.Q, style.K, style.OTHER, style.MAIN]
 
 
+@styled()
 def rank_slices(names: list[str]) -> LiveFigure:
     figure, ax = new_figure(
         "the slice that one rank holds", height=3.6, left=0.17, right=0.98, top=0.88, bottom=0.17
@@ -54,6 +55,7 @@ def rank_slices(names: list[str]) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def time_per_token(sizes: list[int]) -> LiveFigure:
     figure, ax = new_figure(
         "time per token against the number of ranks", left=0.1, right=0.98, top=0.89, bottom=0.16
@@ -83,6 +85,7 @@ def time_per_token(sizes: list[int]) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def roofline(bandwidth: float, peak: float) -> LiveFigure:
     """In bytes and in FLOPs per second."""
     figure, ax = new_figure("this machine's roofline", left=0.1, right=0.98, top=0.89, bottom=0.17)
@@ -101,6 +104,7 @@ def roofline(bandwidth: float, peak: float) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def rounding(weights: Any) -> LiveFigure:
     figure, ax = new_figure(
         "real weights, rounded to a few bits", left=0.1, right=0.98, top=0.89, bottom=0.16

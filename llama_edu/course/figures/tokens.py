@@ -7,7 +7,15 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 
 from llama_edu.course.figures import style
-from llama_edu.course.figures.style import Axes, CourseFigure, as_array, new_figure, visible, write
+from llama_edu.course.figures.style import (
+    Axes,
+    CourseFigure,
+    as_array,
+    new_figure,
+    styled,
+    visible,
+    write,
+)
 
 
 def boxes(ax: Axes, left: Any, bottom: Any, width: Any, height: Any, **look: Any) -> None:
@@ -49,6 +57,7 @@ def chips(ax: Axes, labels: Sequence[str], places: np.ndarray, colours: Any, hei
         write(ax, x + w / 2, y, label, ha="center", family=["DejaVu Sans Mono", *style.FONTS])
 
 
+@styled()
 def shaded_text(pieces: Sequence[str], values: Any, *, title: str, unit: str) -> CourseFigure:
     """A passage, each token shaded by its value."""
     labels, places = flow(pieces, per_line=90)

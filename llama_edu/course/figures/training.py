@@ -7,9 +7,10 @@ import numpy as np
 
 from llama_edu.course.figures import style
 from llama_edu.course.figures.live import LiveFigure
-from llama_edu.course.figures.style import as_array, heading, new_figure, write
+from llama_edu.course.figures.style import as_array, heading, new_figure, styled, write
 
 
+@styled()
 def loss_curve(steps: int, first_loss: float, baseline: float) -> LiveFigure:
     figure, ax = new_figure("the loss while training", left=0.08, right=0.98, top=0.89, bottom=0.16)
     ax.set(xlim=(0, steps), ylim=(baseline / 2, first_loss + 0.3), xlabel="step", ylabel="loss")
@@ -28,7 +29,10 @@ def loss_curve(steps: int, first_loss: float, baseline: float) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
-def trials(steps: Sequence[int], curves: Mapping[str, Any]) -> LiveFigure:
+@styled()
+def trials(
+    steps: Sequence[int], curves: Mapping[str, Any], labels: Mapping[str, str]
+) -> LiveFigure:
     """Each design's held-out losses, [seeds, steps]."""
     figure, (race, dots) = new_figure(
         "two designs' loss curves, and every design's seeds", columns=2, height=4.4,
@@ -44,7 +48,7 @@ def trials(steps: Sequence[int], curves: Mapping[str, Any]) -> LiveFigure:
     dots.set(
         ylim=(len(losses) - 0.4, -0.6), xlim=(-0.3, 4), xlabel="loss above Llama's (log beyond 0.1)"
     )
-    dots.set_yticks(range(len(losses)), list(losses))
+    dots.set_yticks(range(len(losses)), [labels[name] for name in losses])
     dots.axvline(0, color=style.GREY, lw=1)
     dots.grid(axis="y")
 
@@ -56,7 +60,7 @@ def trials(steps: Sequence[int], curves: Mapping[str, Any]) -> LiveFigure:
             runs = losses[name]
             race.fill_between(steps, runs.min(0), runs.max(0), color=colour, alpha=0.25, lw=0)
             race.plot(steps, runs.mean(0), dash, color=colour, lw=1.6, label=name)
-            text = f"{name}: {runs[:, index].min():.2f} to {runs[:, index].max():.2f}"
+            text = f"{labels[name]}: {runs[:, index].min():.2f} to {runs[:, index].max():.2f}"
             write(
                 race,
                 0.98,
@@ -67,7 +71,7 @@ def trials(steps: Sequence[int], curves: Mapping[str, Any]) -> LiveFigure:
                 transform=race.transAxes,
             )
         race.axvline(steps[index], color=style.GREY, lw=1, ymax=0.8)
-        gaps = every[..., index] - losses["Llama"][:, index].mean()
+        gaps = every[..., index] - losses["llama"][:, index].mean()
         shades = [colours.get(name, style.GREY) for name in losses for _ in gaps[0]]
         rows = np.arange(len(gaps)).repeat(gaps.shape[1])
         dots.scatter(
@@ -85,6 +89,7 @@ def trials(steps: Sequence[int], curves: Mapping[str, Any]) -> LiveFigure:
     return LiveFigure(figure, paint)
 
 
+@styled()
 def schedule() -> LiveFigure:
     figure, ax = new_figure(
         "the learning rate over a run", height=3.2, left=0.1, right=0.98, top=0.87, bottom=0.19

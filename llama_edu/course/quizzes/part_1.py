@@ -9,8 +9,8 @@ from llama_edu.accounting.flops import count_flops
 from llama_edu.accounting.memory import kv_cache_bytes, training_bytes
 from llama_edu.accounting.parameters import count_parameters
 from llama_edu.course.quizzes.question import Asked, Pick, llama, question
+from llama_edu.model.args import ffn_width
 from llama_edu.model.attention import attention_mask, repeat_kv
-from llama_edu.model.feed_forward import ffn_width
 from llama_edu.model.norm import RMSNorm
 from llama_edu.model.rope import RopeScaling, precompute_freqs_cis, rotate
 

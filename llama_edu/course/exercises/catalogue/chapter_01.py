@@ -27,14 +27,22 @@ def _rows(draw: Draw) -> Iterator[Case]:
         "`rows.norm(dim=-1)` is each row's length, and `vector.norm()` the vector's.",
     ],
     mistakes={
-        "These are plain dot products, so a long row wins just by being long. Divide by both "
-        "lengths.": lambda rows, v: rows @ v,
-        "You divide by the vector's length, but not by each row's.": lambda r, v: r @ v / v.norm(),
-        "You divide by each row's length, but not by the vector's.": (
-            lambda rows, v: rows @ v / rows.norm(dim=-1)
+        "dot": (
+            "These are plain dot products, so a long row wins just by being long. Divide by both "
+            "lengths.",
+            lambda rows, v: rows @ v,
         ),
-        "`rows.norm()` is one length for the whole table. Each row has its own: `dim=-1`.": (
-            lambda rows, v: rows @ v / rows.norm() / v.norm()
+        "vector_only": (
+            "You divide by the vector's length, but not by each row's.",
+            lambda r, v: r @ v / v.norm(),
+        ),
+        "rows_only": (
+            "You divide by each row's length, but not by the vector's.",
+            lambda rows, v: rows @ v / rows.norm(dim=-1),
+        ),
+        "whole_norm": (
+            "`rows.norm()` is one length for the whole table. Each row has its own: `dim=-1`.",
+            lambda rows, v: rows @ v / rows.norm() / v.norm(),
         ),
     },
 )
@@ -48,10 +56,16 @@ def cosine(rows: Tensor, vector: Tensor) -> Tensor:
     chapter=1,
     hints=["Write down the shape of the logits first.", "It is [batch, seq, vocab]."],
     mistakes={
-        "That is the last position alone. The model scores a next token at every position.": 3000,
-        "That is the size of the residual stream. Logits have one entry per vocabulary token, "
-        "not one per channel.": 3 * 7 * 256,
-        "That is one prompt's worth. There are three in the batch.": 7000,
+        "last_only": (
+            "That is the last position alone. The model scores a next token at every position.",
+            3000,
+        ),
+        "stream": (
+            "That is the size of the residual stream. Logits have one entry per vocabulary token, "
+            "not one per channel.",
+            3 * 7 * 256,
+        ),
+        "one_prompt": ("That is one prompt's worth. There are three in the batch.", 7000),
     },
 )
 def logit_count() -> int:
@@ -85,27 +99,44 @@ def _shares(weights: Tensor) -> Tensor:
         "Subtract each row's maximum: `logits.amax(dim=-1, keepdim=True)`. Sum the same way.",
     ],
     mistakes={
-        "`exp` overflows on a large logit, and inf / inf is NaN. Subtract each row's maximum "
-        "first; the result does not change.": lambda x: _shares(x.exp()),
-        "You subtract the maximum of the whole tensor. A row far below it turns to all zeros, "
-        "and 0 / 0 is NaN. Each row needs its own maximum.": lambda x: _shares((x - x.max()).exp()),
-        "You normalize over the whole tensor, but each row is a distribution of its own: sum "
-        "over `dim=-1` only.": lambda x: softmax(x.flatten()).view_as(x),
-        "You normalize along the first axis. The vocabulary is the last.": (
-            lambda x: softmax(x.movedim(0, -1)).movedim(-1, 0)
+        "overflow": (
+            "`exp` overflows on a large logit, and inf / inf is NaN. Subtract each row's maximum "
+            "first; the result does not change.",
+            lambda x: _shares(x.exp()),
         ),
-        "There is no `exp`, so a negative logit gives a negative probability.": _shares,
-        "The sum has lost its axis, so it no longer lines up with the rows. Pass `keepdim=True`.": (
-            lambda x: (e := (x - x.amax(-1, keepdim=True)).exp()) / e.sum(-1)
+        "global_max": (
+            "You subtract the maximum of the whole tensor. A row far below it turns to all zeros, "
+            "and 0 / 0 is NaN. Each row needs its own maximum.",
+            lambda x: _shares((x - x.max()).exp()),
         ),
-        "The maximum has lost its axis, so it no longer lines up. Pass `keepdim=True`.": (
-            lambda x: _shares((x - x.amax(-1)).exp())
+        "global_sum": (
+            "You normalize over the whole tensor, but each row is a distribution of its own: sum "
+            "over `dim=-1` only.",
+            lambda x: softmax(x.flatten()).view_as(x),
         ),
-        "Both the maximum and the sum have lost their axis. Pass `keepdim=True` to each.": (
-            lambda x: (e := (x - x.amax(-1)).exp()) / e.sum(-1)
+        "first_axis": (
+            "You normalize along the first axis. The vocabulary is the last.",
+            lambda x: softmax(x.movedim(0, -1)).movedim(-1, 0),
         ),
-        "You subtract the first logit, and a much larger one still overflows. Subtract the "
-        "largest.": lambda x: _shares((x - x[..., :1]).exp()),
+        "no_exp": ("There is no `exp`, so a negative logit gives a negative probability.", _shares),
+        "sum_axis": (
+            "The sum has lost its axis, so it no longer lines up with the rows. Pass "
+            "`keepdim=True`.",
+            lambda x: (e := (x - x.amax(-1, keepdim=True)).exp()) / e.sum(-1),
+        ),
+        "max_axis": (
+            "The maximum has lost its axis, so it no longer lines up. Pass `keepdim=True`.",
+            lambda x: _shares((x - x.amax(-1)).exp()),
+        ),
+        "both_axes": (
+            "Both the maximum and the sum have lost their axis. Pass `keepdim=True` to each.",
+            lambda x: (e := (x - x.amax(-1)).exp()) / e.sum(-1),
+        ),
+        "first_logit": (
+            "You subtract the first logit, and a much larger one still overflows. Subtract the "
+            "largest.",
+            lambda x: _shares((x - x[..., :1]).exp()),
+        ),
     },
 )
 def softmax(logits: Tensor) -> Tensor:
@@ -133,13 +164,23 @@ def _from_the_first_position(logits: Tensor) -> Tensor:
     starter=_from_the_first_position,
     hints=["Which position has seen the whole prompt?", "`logits[:, t]` predicts token t + 1."],
     mistakes={
-        "This reads position 0, which has seen only the first token and predicts the second. "
-        "The last position predicts what follows the prompt.": _from_the_first_position,
-        "This keeps every position's guess. Only the last one is about a token that does not "
-        "exist yet.": lambda x: x.argmax(-1),
-        "This returns the best score. We need where it is: `argmax`.": lambda x: x[:, -1].amax(-1),
-        "`logits[-1]` is the last prompt of the batch. Positions are the second axis.": (
-            lambda x: x[-1].argmax(-1)
+        "first_position": (
+            "This reads position 0, which has seen only the first token and predicts the second. "
+            "The last position predicts what follows the prompt.",
+            _from_the_first_position,
+        ),
+        "every_position": (
+            "This keeps every position's guess. Only the last one is about a token that does not "
+            "exist yet.",
+            lambda x: x.argmax(-1),
+        ),
+        "score": (
+            "This returns the best score. We need where it is: `argmax`.",
+            lambda x: x[:, -1].amax(-1),
+        ),
+        "last_prompt": (
+            "`logits[-1]` is the last prompt of the batch. Positions are the second axis.",
+            lambda x: x[-1].argmax(-1),
         ),
     },
 )
@@ -191,7 +232,7 @@ def _loop(model: _SmallModel, ids: list[int], count: int, fault: str) -> list[in
         "is the id to append.",
     ],
     mistakes={
-        diagnosis: partial(_loop, fault=fault)
+        fault: (diagnosis, partial(_loop, fault=fault))
         for fault, diagnosis in {
             "prompt": "The model reads the same prompt each time. It must see the new tokens too.",
             "newest": "The model is given only the newest token. It has no memory: give it all.",
@@ -232,26 +273,38 @@ def _surprises(logits: Tensor, tokens: Tensor) -> Tensor:
         "`[torch.arange(n), tokens[1:]]`, then negate, average and exponentiate.",
     ],
     mistakes={
-        "There is no shift: row t is scored against token t, which it has already seen. It "
-        "predicts token t + 1.": lambda x, t: torch.nn.functional.cross_entropy(x, t).exp(),
-        "That is the mean surprise. Perplexity is its `exp`.": lambda x, t: _surprises(x, t).mean(),
-        "You add the surprises up, so a longer text always looks worse. Average them.": (
-            lambda x, t: _surprises(x, t).sum().exp()
+        "no_shift": (
+            "There is no shift: row t is scored against token t, which it has already seen. It "
+            "predicts token t + 1.",
+            lambda x, t: torch.nn.functional.cross_entropy(x, t).exp(),
         ),
-        "You take `exp` of each surprise and then average. Average first.": (
-            lambda x, t: _surprises(x, t).exp().mean()
+        "no_exp": (
+            "That is the mean surprise. Perplexity is its `exp`.",
+            lambda x, t: _surprises(x, t).mean(),
         ),
-        "The sign is missing: a surprise is minus the log-probability.": (
-            lambda x, t: (-_surprises(x, t).mean()).exp()
+        "summed": (
+            "You add the surprises up, so a longer text always looks worse. Average them.",
+            lambda x, t: _surprises(x, t).sum().exp(),
         ),
-        "You divide by the number of tokens, but there is one prediction fewer.": (
-            lambda x, t: (_surprises(x, t).sum() / len(t)).exp()
+        "exp_first": (
+            "You take `exp` of each surprise and then average. Average first.",
+            lambda x, t: _surprises(x, t).exp().mean(),
         ),
-        "The shift goes the wrong way: row t predicts token t + 1, and not t − 1.": (
-            lambda x, t: _surprises(x.flip(0), t.flip(0)).mean().exp()
+        "sign": (
+            "The sign is missing: a surprise is minus the log-probability.",
+            lambda x, t: (-_surprises(x, t).mean()).exp(),
         ),
-        "The softmax is applied twice. `cross_entropy` and `log_softmax` take logits.": (
-            lambda x, t: _surprises(x.softmax(-1), t).mean().exp()
+        "count": (
+            "You divide by the number of tokens, but there is one prediction fewer.",
+            lambda x, t: (_surprises(x, t).sum() / len(t)).exp(),
+        ),
+        "shift_back": (
+            "The shift goes the wrong way: row t predicts token t + 1, and not t − 1.",
+            lambda x, t: _surprises(x.flip(0), t.flip(0)).mean().exp(),
+        ),
+        "softmax_twice": (
+            "The softmax is applied twice. `cross_entropy` and `log_softmax` take logits.",
+            lambda x, t: _surprises(x.softmax(-1), t).mean().exp(),
         ),
     },
 )

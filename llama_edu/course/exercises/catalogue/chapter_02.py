@@ -22,15 +22,18 @@ _NORMS = ["rms_norm", "layer_norm", "RMSNorm.forward"]
         "`mean(dim=-1, keepdim=True)` averages over the last axis and leaves it there, of size 1.",
     ],
     mistakes={
-        "The last axis is gone, so `x / result` would not line up. Pass `keepdim=True`.": (
-            lambda x: x.square().mean(-1).sqrt()
+        "axis_lost": (
+            "The last axis is gone, so `x / result` would not line up. Pass `keepdim=True`.",
+            lambda x: x.square().mean(-1).sqrt(),
         ),
-        "You sum the squares, which gives the length. Take their mean.": (
-            lambda x: x.norm(dim=-1, keepdim=True)
+        "summed": (
+            "You sum the squares, which gives the length. Take their mean.",
+            lambda x: x.norm(dim=-1, keepdim=True),
         ),
-        "The root is missing.": lambda x: x.square().mean(-1, keepdim=True),
-        "The root comes before the mean, where it only undoes the square.": (
-            lambda x: x.abs().mean(-1, keepdim=True)
+        "no_root": ("The root is missing.", lambda x: x.square().mean(-1, keepdim=True)),
+        "root_first": (
+            "The root comes before the mean, where it only undoes the square.",
+            lambda x: x.abs().mean(-1, keepdim=True),
         ),
     },
 )
@@ -44,11 +47,17 @@ def root_mean_square(x: Tensor) -> Tensor:
     tolerance=1e-3,
     hints=["Square, mean, root. Then divide.", "The squares are 1, 1, 49 and 49."],
     mistakes={
-        "You divided by the vector's length, 10. The RMS takes the mean of the squares, not "
-        "their sum.": 0.7,
-        "That is the RMS itself. Now divide the last entry by it.": 5.0,
-        "You divided by the mean square, 25. Take its root first.": 0.28,
-        "That is LayerNorm's answer. RMSNorm does not subtract the mean.": 3.5 / 12.75**0.5,
+        "length": (
+            "You divided by the vector's length, 10. The RMS takes the mean of the squares, not "
+            "their sum.",
+            0.7,
+        ),
+        "rms": ("That is the RMS itself. Now divide the last entry by it.", 5.0),
+        "no_root": ("You divided by the mean square, 25. Take its root first.", 0.28),
+        "layer_norm": (
+            "That is LayerNorm's answer. RMSNorm does not subtract the mean.",
+            3.5 / 12.75**0.5,
+        ),
     },
 )
 def rms_by_hand() -> float:
@@ -89,45 +98,59 @@ def _plain(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 
 _FORMULA_MISTAKES = {
-    "The mean has lost its axis, so it no longer lines up with x. Pass `keepdim=True`.": (
-        _in_float32(lambda x, w, eps: x / (x.square().mean(-1) + eps).sqrt() * w)
+    "axis_lost": (
+        "The mean has lost its axis, so it no longer lines up with x. Pass `keepdim=True`.",
+        _in_float32(lambda x, w, eps: x / (x.square().mean(-1) + eps).sqrt() * w),
     ),
-    "The mean runs along the first axis. A vector's channels are the last: `dim=-1`.": (
-        _in_float32(lambda x, w, eps: x / (x.square().mean(0, keepdim=True) + eps).sqrt() * w)
+    "first_axis": (
+        "The mean runs along the first axis. A vector's channels are the last: `dim=-1`.",
+        _in_float32(lambda x, w, eps: x / (x.square().mean(0, keepdim=True) + eps).sqrt() * w),
     ),
-    "Epsilon is outside the root. It belongs inside, with the mean square: at RMS 0.001 and "
-    "eps 1e-6 the right output is 0.707, and yours is 0.999.": _in_float32(
-        lambda x, w, eps: x / (_mean_square(x).sqrt() + eps) * w
+    "eps_outside": (
+        "Epsilon is outside the root. It belongs inside, with the mean square: at RMS 0.001 and "
+        "eps 1e-6 the right output is 0.707, and yours is 0.999.",
+        _in_float32(lambda x, w, eps: x / (_mean_square(x).sqrt() + eps) * w),
     ),
-    "You subtract the mean, which makes this LayerNorm. RMSNorm only rescales.": _in_float32(
-        lambda x, w, eps: _plain(_centred(x), w, eps)
+    "layer_norm": (
+        "You subtract the mean, which makes this LayerNorm. RMSNorm only rescales.",
+        _in_float32(lambda x, w, eps: _plain(_centred(x), w, eps)),
     ),
-    "The statistic is a variance, which subtracts the mean before squaring. RMSNorm uses the "
-    "plain mean square.": _in_float32(
-        lambda x, w, eps: x / (_mean_square(_centred(x)) + eps).sqrt() * w
+    "variance": (
+        "The statistic is a variance, which subtracts the mean before squaring. RMSNorm uses the "
+        "plain mean square.",
+        _in_float32(lambda x, w, eps: x / (_mean_square(_centred(x)) + eps).sqrt() * w),
     ),
-    "`var` and `std` subtract the mean and divide by n − 1. RMSNorm uses the plain mean "
-    "square.": _in_float32(lambda x, w, eps: x / (x.var(-1, keepdim=True) + eps).sqrt() * w),
-    "You sum the squares, which scales the vector to length 1. Take their mean.": _in_float32(
-        lambda x, w, eps: x / (x.square().sum(-1, keepdim=True) + eps).sqrt() * w
+    "unbiased": (
+        "`var` and `std` subtract the mean and divide by n − 1. RMSNorm uses the plain mean "
+        "square.",
+        _in_float32(lambda x, w, eps: x / (x.var(-1, keepdim=True) + eps).sqrt() * w),
     ),
-    "The gain is never applied: multiply by `weight`.": _in_float32(
-        lambda x, w, eps: _plain(x, torch.ones_like(w), eps)
+    "summed": (
+        "You sum the squares, which scales the vector to length 1. Take their mean.",
+        _in_float32(lambda x, w, eps: x / (x.square().sum(-1, keepdim=True) + eps).sqrt() * w),
     ),
-    "The gain is applied before the norm, which then undoes its size. Apply it last.": (
-        _in_float32(lambda x, w, eps: _plain(x * w, torch.ones_like(w), eps))
+    "no_gain": (
+        "The gain is never applied: multiply by `weight`.",
+        _in_float32(lambda x, w, eps: _plain(x, torch.ones_like(w), eps)),
     ),
-    "Epsilon is left out, so a zero vector gives 0 / 0.": _in_float32(
-        lambda x, w, eps: _plain(x, w, 0)
+    "gain_first": (
+        "The gain is applied before the norm, which then undoes its size. Apply it last.",
+        _in_float32(lambda x, w, eps: _plain(x * w, torch.ones_like(w), eps)),
     ),
-    "Epsilon is fixed at 1e-5. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-5),
-    "Epsilon is fixed at 1e-6. Use `eps`.": lambda x, w, eps: rms_norm(x, w, 1e-6),
-    "The root is missing: you divide by the mean square.": _in_float32(
-        lambda x, w, eps: x / (_mean_square(x) + eps) * w
+    "no_eps": (
+        "Epsilon is left out, so a zero vector gives 0 / 0.",
+        _in_float32(lambda x, w, eps: _plain(x, w, 0)),
     ),
-    "One statistic is taken over the whole tensor, so tokens affect each other. Each vector "
-    "needs its own: `dim=-1, keepdim=True`.": _in_float32(
-        lambda x, w, eps: x / (x.square().mean() + eps).sqrt() * w
+    "eps_1e_5": ("Epsilon is fixed at 1e-5. Use `eps`.", lambda x, w, eps: rms_norm(x, w, 1e-5)),
+    "eps_1e_6": ("Epsilon is fixed at 1e-6. Use `eps`.", lambda x, w, eps: rms_norm(x, w, 1e-6)),
+    "no_root": (
+        "The root is missing: you divide by the mean square.",
+        _in_float32(lambda x, w, eps: x / (_mean_square(x) + eps) * w),
+    ),
+    "whole_tensor": (
+        "One statistic is taken over the whole tensor, so tokens affect each other. Each vector "
+        "needs its own: `dim=-1, keepdim=True`.",
+        _in_float32(lambda x, w, eps: x / (x.square().mean() + eps).sqrt() * w),
     ),
 }
 
@@ -173,18 +196,27 @@ def _with_sample_variance(x: Tensor, eps: float) -> Tensor:
         "What does `torch.var` divide by, unless you tell it otherwise?",
     ],
     mistakes={
-        "`torch.var` divides by n − 1, as a statistician estimating from a sample would. "
-        "LayerNorm divides by n: pass `correction=0`.": _with_sample_variance,
-        "Epsilon is outside the root. It belongs with the variance, inside.": (
-            lambda x, eps: _centred(x) / (_mean_square(_centred(x)).sqrt() + eps)
+        "unbiased": (
+            "`torch.var` divides by n − 1, as a statistician estimating from a sample would. "
+            "LayerNorm divides by n: pass `correction=0`.",
+            _with_sample_variance,
         ),
-        "You divide by the RMS of x itself. The variance is the mean square of the centred "
-        "vector.": lambda x, eps: _centred(x) / (_mean_square(x) + eps).sqrt(),
-        "The mean is no longer subtracted, which makes this RMSNorm.": (
-            lambda x, eps: x / (_mean_square(x) + eps).sqrt()
+        "eps_outside": (
+            "Epsilon is outside the root. It belongs with the variance, inside.",
+            lambda x, eps: _centred(x) / (_mean_square(_centred(x)).sqrt() + eps),
         ),
-        "The variance has lost its axis, so it no longer lines up. Keep `keepdim=True`.": (
-            lambda x, eps: _centred(x) / (x.var(-1, correction=0) + eps).sqrt()
+        "rms": (
+            "You divide by the RMS of x itself. The variance is the mean square of the centred "
+            "vector.",
+            lambda x, eps: _centred(x) / (_mean_square(x) + eps).sqrt(),
+        ),
+        "no_mean": (
+            "The mean is no longer subtracted, which makes this RMSNorm.",
+            lambda x, eps: x / (_mean_square(x) + eps).sqrt(),
+        ),
+        "axis_lost": (
+            "The variance has lost its axis, so it no longer lines up. Keep `keepdim=True`.",
+            lambda x, eps: _centred(x) / (x.var(-1, correction=0) + eps).sqrt(),
         ),
     },
 )
@@ -210,16 +242,23 @@ def _gains(draw: Draw) -> Iterator[Case]:
         "Each column of the matrix meets one input channel.",
     ],
     mistakes={
-        "You scale the rows, which belong to the outputs. The gain acts on the inputs, and those "
-        "are the columns.": lambda weight, matrix: weight[:, None] * matrix,
-        "You divide by the gain. The new matrix takes over its job, so it must multiply.": (
-            lambda weight, matrix: matrix / weight
+        "rows": (
+            "You scale the rows, which belong to the outputs. The gain acts on the inputs, and "
+            "those "
+            "are the columns.",
+            lambda weight, matrix: weight[:, None] * matrix,
         ),
-        "A matrix-vector product sums over the columns. Scale them and keep them apart.": (
-            lambda weight, matrix: matrix @ weight
+        "divided": (
+            "You divide by the gain. The new matrix takes over its job, so it must multiply.",
+            lambda weight, matrix: matrix / weight,
         ),
-        "The matrix is transposed. Keep `nn.Linear`'s layout, [out, in].": (
-            lambda weight, matrix: (matrix * weight).T
+        "summed": (
+            "A matrix-vector product sums over the columns. Scale them and keep them apart.",
+            lambda weight, matrix: matrix @ weight,
+        ),
+        "transposed": (
+            "The matrix is transposed. Keep `nn.Linear`'s layout, [out, in].",
+            lambda weight, matrix: (matrix * weight).T,
         ),
     },
 )
@@ -241,13 +280,20 @@ def fold_gain(weight: Tensor, matrix: Tensor) -> Tensor:
     ],
     mistakes=_FORMULA_MISTAKES
     | {
-        "The square is taken in float16, where that of 300 overflows to infinity, and dividing "
-        "by that gives zeros. Square `x.float()`.": _plain,
-        "`x * weight` is taken in float16, where it can overflow. Normalize first.": (
-            lambda x, w, eps: (x * w / (_mean_square(x.float()) + eps).sqrt()).to(x.dtype)
+        "square_overflows": (
+            "The square is taken in float16, where that of 300 overflows to infinity, and dividing "
+            "by that gives zeros. Square `x.float()`.",
+            _plain,
         ),
-        "The values are right, but they stay in float32. Convert back at the end, to the dtype "
-        "that x had before any `x = x.float()`.": (lambda x, w, eps: _plain(x.float(), w, eps)),
+        "product_overflows": (
+            "`x * weight` is taken in float16, where it can overflow. Normalize first.",
+            lambda x, w, eps: (x * w / (_mean_square(x.float()) + eps).sqrt()).to(x.dtype),
+        ),
+        "dtype": (
+            "The values are right, but they stay in float32. Convert back at the end, to the dtype "
+            "that x had before any `x = x.float()`.",
+            lambda x, w, eps: _plain(x.float(), w, eps),
+        ),
     },
 )
 def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:

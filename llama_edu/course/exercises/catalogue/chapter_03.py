@@ -39,19 +39,28 @@ def _by(points: Tensor, factor: Tensor) -> Tensor:
         "and `torch.stack([new_a, new_b], dim=-1)` puts them together again.",
     ],
     mistakes={
-        "It turns clockwise. The minus sign comes from bi · i sin φ, so it is in the new a.": (
-            lambda points, angles: turn(points, -angles)
+        "clockwise": (
+            "It turns clockwise. The minus sign comes from bi · i sin φ, so it is in the new a.",
+            lambda points, angles: turn(points, -angles),
         ),
-        "There is no minus sign, so lengths change. i · i is −1.": lambda points, angles: (
-            points * angles.cos()[:, None] + points.flip(-1) * angles.sin()[:, None]
+        "no_minus": (
+            "There is no minus sign, so lengths change. i · i is −1.",
+            lambda points, angles: (
+                points * angles.cos()[:, None] + points.flip(-1) * angles.sin()[:, None]
+            ),
         ),
-        "Cosine and sine have changed places. An angle of 0 must change nothing.": (
-            lambda points, angles: _by(points, torch.complex(angles.sin(), angles.cos()))
+        "swapped": (
+            "Cosine and sine have changed places. An angle of 0 must change nothing.",
+            lambda points, angles: _by(points, torch.complex(angles.sin(), angles.cos())),
         ),
-        "The new a and b are stacked as two rows. Stack them on the last axis.": (
-            lambda points, angles: turn(points, angles).T
+        "stacked_rows": (
+            "The new a and b are stacked as two rows. Stack them on the last axis.",
+            lambda points, angles: turn(points, angles).T,
         ),
-        _OVERWRITTEN: lambda points, angles: _overwriting(points[:, 0], points[:, 1], angles),
+        "overwritten": (
+            _OVERWRITTEN,
+            lambda points, angles: _overwriting(points[:, 0], points[:, 1], angles),
+        ),
     },
 )
 def turn(points: Tensor, angles: Tensor) -> Tensor:
@@ -85,16 +94,22 @@ def _without_the_two(head_dim: int, theta: float) -> Tensor:
         "The exponent should run from 0 almost to −1. How far does it get here?",
     ],
     mistakes={
-        "The exponent is −i/d, so it gets only to −1/2 and the slow pairs turn far too fast. "
-        "There are d/2 pairs: it must be −2i/d.": _without_the_two,
-        "The exponent's sign is lost, so the frequencies grow. They should fall from 1.": (
-            lambda d, theta: theta ** (torch.arange(0, d, 2) / d)
+        "half_exponent": (
+            "The exponent is −i/d, so it gets only to −1/2 and the slow pairs turn far too fast. "
+            "There are d/2 pairs: it must be −2i/d.",
+            _without_the_two,
         ),
-        "That is one frequency per channel. Two channels share one.": (
-            lambda d, theta: theta ** (-torch.arange(d) / d)
+        "sign": (
+            "The exponent's sign is lost, so the frequencies grow. They should fall from 1.",
+            lambda d, theta: theta ** (torch.arange(0, d, 2) / d),
         ),
-        "The 2 is in there twice: `arange(0, d, 2)` already is 2i.": (
-            lambda d, theta: theta ** (-2 * torch.arange(0, d, 2) / d)
+        "per_channel": (
+            "That is one frequency per channel. Two channels share one.",
+            lambda d, theta: theta ** (-torch.arange(d) / d),
+        ),
+        "doubled": (
+            "The 2 is in there twice: `arange(0, d, 2)` already is 2i.",
+            lambda d, theta: theta ** (-2 * torch.arange(0, d, 2) / d),
         ),
     },
 )
@@ -149,48 +164,75 @@ def _sign_lost(x: Tensor, positions: Tensor, theta: float) -> Tensor:
         "interleaves the two again.",
     ],
     mistakes={
-        "You pair channel i with channel i + d/2: split halves, Hugging Face's layout. Our "
-        "weights expect adjacent pairs, (0, 1), (2, 3) and so on.": lambda x, p, t: _to_halves(
-            apply_rope(halves_to_pairs(x), p, t)
+        "halves": (
+            "You pair channel i with channel i + d/2: split halves, Hugging Face's layout. Our "
+            "weights expect adjacent pairs, (0, 1), (2, 3) and so on.",
+            lambda x, p, t: _to_halves(apply_rope(halves_to_pairs(x), p, t)),
         ),
-        "The rotation is reversed: it turns clockwise. The minus sign belongs in the first "
-        "component, a cos − b sin.": lambda x, p, t: apply_rope(x, -p, t),
-        "The positions are ignored: you count 0, 1, 2 yourself. When the model continues a text, "
-        "the new tokens start later. Use `positions`.": lambda x, p, t: apply_rope(
-            x, torch.arange(len(p)), t
+        "clockwise": (
+            "The rotation is reversed: it turns clockwise. The minus sign belongs in the first "
+            "component, a cos − b sin.",
+            lambda x, p, t: apply_rope(x, -p, t),
         ),
-        "Nothing is rotated: the input comes back as it was, whatever the positions.": (
-            lambda x, p, t: x
+        "own_positions": (
+            "The positions are ignored: you count 0, 1, 2 yourself. When the model continues a "
+            "text, "
+            "the new tokens start later. Use `positions`.",
+            lambda x, p, t: apply_rope(x, torch.arange(len(p)), t),
         ),
-        "The positions are ignored: every token turns by the frequency alone. The angle is the "
-        "position times the frequency.": lambda x, p, t: apply_rope(x, torch.ones_like(p), t),
-        "Only the first position is used, and the rest are counted on from it. Use them all.": (
-            lambda x, p, t: apply_rope(x, p[0] + torch.arange(len(p)), t)
+        "unturned": (
+            "Nothing is rotated: the input comes back as it was, whatever the positions.",
+            lambda x, p, t: x,
         ),
-        "The positions are shifted to start at 0. Use them as they are given.": (
-            lambda x, p, t: apply_rope(x, p - p[0], t)
+        "same_angle": (
+            "The positions are ignored: every token turns by the frequency alone. The angle is the "
+            "position times the frequency.",
+            lambda x, p, t: apply_rope(x, torch.ones_like(p), t),
         ),
-        "Every token turns one step too far. Position 0 does not turn at all.": (
-            lambda x, p, t: apply_rope(x, p + 1, t)
+        "first_position": (
+            "Only the first position is used, and the rest are counted on from it. Use them all.",
+            lambda x, p, t: apply_rope(x, p[0] + torch.arange(len(p)), t),
         ),
-        "The pairs turn correctly but are not interleaved again: `cat` puts all first components "
-        "before all second ones. Use `stack` and `flatten`.": lambda x, p, t: _to_halves(
-            apply_rope(x, p, t)
+        "from_zero": (
+            "The positions are shifted to start at 0. Use them as they are given.",
+            lambda x, p, t: apply_rope(x, p - p[0], t),
         ),
-        "The exponent is −i/d. With d/2 pairs it must be −2i/d.": lambda x, p, t: _turned(
-            x, _angles(x, p, t, step=1)
+        "one_too_far": (
+            "Every token turns one step too far. Position 0 does not turn at all.",
+            lambda x, p, t: apply_rope(x, p + 1, t),
         ),
-        "The frequencies grow along the head. The exponent needs its minus sign.": (
-            lambda x, p, t: _turned(x, _angles(x, p, t, step=-2))
+        "not_interleaved": (
+            "The pairs turn correctly but are not interleaved again: `cat` puts all first "
+            "components "
+            "before all second ones. Use `stack` and `flatten`.",
+            lambda x, p, t: _to_halves(apply_rope(x, p, t)),
         ),
-        "The base is fixed at 10,000. Use `theta`.": lambda x, p, t: apply_rope(x, p, 10000.0),
-        "Both sines are added, so this is no rotation and lengths change. The first component "
-        "is a cos − b sin.": _sign_lost,
-        _OVERWRITTEN: lambda x, p, t: _overwriting(
-            x[..., 0::2], x[..., 1::2], _angles(x, p, t)
-        ).flatten(-2),
-        "The angles have no axis for the heads, so their tokens line up with x's heads. Make "
-        "them [seq, 1, head_dim / 2].": lambda x, p, t: _turned(x, _angles(x, p, t)[:, 0]),
+        "half_exponent": (
+            "The exponent is −i/d. With d/2 pairs it must be −2i/d.",
+            lambda x, p, t: _turned(x, _angles(x, p, t, step=1)),
+        ),
+        "sign": (
+            "The frequencies grow along the head. The exponent needs its minus sign.",
+            lambda x, p, t: _turned(x, _angles(x, p, t, step=-2)),
+        ),
+        "fixed_base": (
+            "The base is fixed at 10,000. Use `theta`.",
+            lambda x, p, t: apply_rope(x, p, 10000.0),
+        ),
+        "no_minus": (
+            "Both sines are added, so this is no rotation and lengths change. The first component "
+            "is a cos − b sin.",
+            _sign_lost,
+        ),
+        "overwritten": (
+            _OVERWRITTEN,
+            lambda x, p, t: _overwriting(x[..., 0::2], x[..., 1::2], _angles(x, p, t)).flatten(-2),
+        ),
+        "no_head_axis": (
+            "The angles have no axis for the heads, so their tokens line up with x's heads. Make "
+            "them [seq, 1, head_dim / 2].",
+            lambda x, p, t: _turned(x, _angles(x, p, t)[:, 0]),
+        ),
     },
 )
 def apply_rope(x: Tensor, positions: Tensor, theta: float) -> Tensor:
@@ -212,12 +254,16 @@ def apply_rope(x: Tensor, positions: Tensor, theta: float) -> Tensor:
         "It is 10000^(−2·2/8). A whole turn is 2π radians.",
     ],
     mistakes={
-        "That is the frequency, in radians per token. How many tokens make 2π radians?": 0.01,
-        "That many tokens turn it by one radian. A whole turn is 2π radians.": 100,
-        "That is pair 1's wavelength. Pairs count from 0, and the exponent is −2i/d, not −i/d.": (
-            20 * math.pi
+        "frequency": (
+            "That is the frequency, in radians per token. How many tokens make 2π radians?",
+            0.01,
         ),
-        "That is half a turn. A whole one is 2π radians.": 100 * math.pi,
+        "one_radian": ("That many tokens turn it by one radian. A whole turn is 2π radians.", 100),
+        "wrong_pair": (
+            "That is pair 1's wavelength. Pairs count from 0, and the exponent is −2i/d, not −i/d.",
+            20 * math.pi,
+        ),
+        "half_turn": ("That is half a turn. A whole one is 2π radians.", 100 * math.pi),
     },
 )
 def wavelength() -> float:
@@ -246,17 +292,23 @@ def _blended(freqs: Tensor, factor: float, length: int, keep: Callable[[Tensor],
         "`((turns - 1) / 3).clamp(0, 1)` covers all three cases, so no `if` is needed.",
     ],
     mistakes={
-        diagnosis: partial(_blended, keep=keep)
-        for diagnosis, keep in {
-            "Every pair is slowed, which is linear scaling. Fast ones keep their speed.": (
-                torch.zeros_like
+        id: (diagnosis, partial(_blended, keep=keep))
+        for id, (diagnosis, keep) in {
+            "linear": (
+                "Every pair is slowed, which is linear scaling. Fast ones keep their speed.",
+                torch.zeros_like,
             ),
-            "The fast pairs are slowed and the slow ones kept. It is the other way round.": (
-                lambda turns: 1 - ((turns - 1) / 3).clamp(0, 1)
+            "reversed": (
+                "The fast pairs are slowed and the slow ones kept. It is the other way round.",
+                lambda turns: 1 - ((turns - 1) / 3).clamp(0, 1),
             ),
-            "The share to keep runs past 0 and 1. Clamp it.": lambda turns: (turns - 1) / 3,
-            "You count radians. Divide by 2π to count turns.": (
-                lambda turns: ((2 * math.pi * turns - 1) / 3).clamp(0, 1)
+            "unclamped": (
+                "The share to keep runs past 0 and 1. Clamp it.",
+                lambda turns: (turns - 1) / 3,
+            ),
+            "radians": (
+                "You count radians. Divide by 2π to count turns.",
+                lambda turns: ((2 * math.pi * turns - 1) / 3).clamp(0, 1),
             ),
         }.items()
     },
@@ -279,20 +331,30 @@ def llama3_frequencies(freqs: Tensor, factor: float, length: int) -> Tensor:
         "`a, b = x.chunk(2, dim=-1)`. Turn them, and join the two results with `torch.cat`.",
     ],
     mistakes={
-        "This turns adjacent pairs. Here channel i's partner is channel i + d/2.": apply_rope,
-        "The right partners turn, but come back interleaved. Each channel must stay in its "
-        "place: use `cat`.": lambda x, p, t: apply_rope(halves_to_pairs(x), p, t),
-        "You take adjacent pairs apart, and only the result is in halves. Cut x in halves too.": (
-            lambda x, p, t: _to_halves(apply_rope(x, p, t))
+        "adjacent": (
+            "This turns adjacent pairs. Here channel i's partner is channel i + d/2.",
+            apply_rope,
         ),
-        "It turns the wrong way. The first half becomes a cos − b sin.": (
-            lambda x, p, t: apply_rope_halves(x, -p, t)
+        "interleaved": (
+            "The right partners turn, but come back interleaved. Each channel must stay in its "
+            "place: use `cat`.",
+            lambda x, p, t: apply_rope(halves_to_pairs(x), p, t),
         ),
-        "The positions are ignored: you count 0, 1, 2 yourself. Use `positions`.": (
-            lambda x, p, t: apply_rope_halves(x, torch.arange(len(p)), t)
+        "adjacent_input": (
+            "You take adjacent pairs apart, and only the result is in halves. Cut x in halves too.",
+            lambda x, p, t: _to_halves(apply_rope(x, p, t)),
         ),
-        "The exponent is −i/d. With d/2 pairs it must be −2i/d.": (
-            lambda x, p, t: apply_rope_halves(x, p, t**0.5)
+        "clockwise": (
+            "It turns the wrong way. The first half becomes a cos − b sin.",
+            lambda x, p, t: apply_rope_halves(x, -p, t),
+        ),
+        "own_positions": (
+            "The positions are ignored: you count 0, 1, 2 yourself. Use `positions`.",
+            lambda x, p, t: apply_rope_halves(x, torch.arange(len(p)), t),
+        ),
+        "half_exponent": (
+            "The exponent is −i/d. With d/2 pairs it must be −2i/d.",
+            lambda x, p, t: apply_rope_halves(x, p, t**0.5),
         ),
     },
 )
@@ -322,11 +384,20 @@ def _channels(draw: Draw) -> Iterator[Case]:
         "Cut the last axis in two, stack the halves on a new last axis, and flatten.",
     ],
     mistakes={
-        "That is the inverse: it takes adjacent pairs to split halves. The two agree for four "
-        "channels, and no further.": _to_halves,
-        "The halves change places but are not interleaved.": lambda x: x.roll(x.shape[-1] // 2, -1),
-        "The partners are adjacent, but each pair is back to front, which would reverse the "
-        "rotation.": lambda x: torch.stack(x.chunk(2, dim=-1)[::-1], dim=-1).flatten(-2),
+        "inverse": (
+            "That is the inverse: it takes adjacent pairs to split halves. The two agree for four "
+            "channels, and no further.",
+            _to_halves,
+        ),
+        "halves_swapped": (
+            "The halves change places but are not interleaved.",
+            lambda x: x.roll(x.shape[-1] // 2, -1),
+        ),
+        "pairs_reversed": (
+            "The partners are adjacent, but each pair is back to front, which would reverse the "
+            "rotation.",
+            lambda x: torch.stack(x.chunk(2, dim=-1)[::-1], dim=-1).flatten(-2),
+        ),
     },
 )
 def halves_to_pairs(x: Tensor) -> Tensor:

@@ -26,15 +26,21 @@ def _look_ups(draw: Draw) -> Iterator[Case]:
         "The weights are [seq] and the values [seq, head_dim]. Which product gives [head_dim]?",
     ],
     mistakes={
-        "There is no softmax, so the weights do not add up to 1.": lambda q, k, v: (k @ q) @ v,
-        "You mix the keys. They are only for finding; the values are what is fetched.": (
-            lambda q, k, v: (k @ q).softmax(-1) @ k
+        "no_softmax": (
+            "There is no softmax, so the weights do not add up to 1.",
+            lambda q, k, v: (k @ q) @ v,
         ),
-        "You take only the best match's value. Mix them all, by their weights.": (
-            lambda q, k, v: v[(k @ q).argmax()]
+        "keys": (
+            "You mix the keys. They are only for finding; the values are what is fetched.",
+            lambda q, k, v: (k @ q).softmax(-1) @ k,
         ),
-        "You divide by √d, as the finished formula will. This first step has plain scores.": (
-            lambda q, k, v: (k @ q / len(q) ** 0.5).softmax(-1) @ v
+        "best_only": (
+            "You take only the best match's value. Mix them all, by their weights.",
+            lambda q, k, v: v[(k @ q).argmax()],
+        ),
+        "scaled": (
+            "You divide by √d, as the finished formula will. This first step has plain scores.",
+            lambda q, k, v: (k @ q / len(q) ** 0.5).softmax(-1) @ v,
         ),
     },
 )
@@ -55,11 +61,11 @@ def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Ten
     n_rep, head_dim = q.shape[2] // k.shape[2], q.shape[3]
     n_rep = 1 if fault == "unrepeated" else n_rep
     k, v = (t.repeat(1, 1, n_rep, 1) if fault == "tiled" else repeat_kv(t, n_rep) for t in (k, v))
-    divisors = {"unscaled": 1, "no root": head_dim, "dim": (q.shape[2] * head_dim) ** 0.5}
+    divisors = {"unscaled": 1, "no_root": head_dim, "dim": (q.shape[2] * head_dim) ** 0.5}
     scores = q.transpose(1, 2) @ k.permute(0, 2, 3, 1) / divisors.get(fault, head_dim**0.5)
     own = causal_mask(len(mask), k.shape[1] - len(mask))
     strict = mask.tril(k.shape[1] - len(mask) - 1)
-    allowed = {"inverted": ~mask, "own mask": own, "diagonal": strict}.get(fault, mask)
+    allowed = {"inverted": ~mask, "own_mask": own, "diagonal": strict}.get(fault, mask)
     if fault in ("added", "times"):
         scores = scores + (mask if fault == "added" else ~mask * -torch.inf)
     elif fault not in ("unmasked", "late"):
@@ -68,7 +74,7 @@ def _faulty(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str) -> Ten
     out = torch.einsum("bhqk,bkhd->bqhd", weights * mask if fault == "late" else weights, v)
     if fault == "reshaped":
         return out.transpose(1, 2).reshape(q.shape)
-    return out.transpose(1, 2) if fault == "heads first" else out
+    return out.transpose(1, 2) if fault == "heads_first" else out
 
 
 def _one_head_with(q: Tensor, k: Tensor, v: Tensor, *, fault: str) -> Tensor:
@@ -78,7 +84,7 @@ def _one_head_with(q: Tensor, k: Tensor, v: Tensor, *, fault: str) -> Tensor:
 
 _SOFTMAX_FAULTS = {
     "unscaled": "The scores are not divided by √head_dim, so the softmax is too sharp.",
-    "no root": "You divide by head_dim. The scores' spread grows only as its root.",
+    "no_root": "You divide by head_dim. The scores' spread grows only as its root.",
     "unmasked": "The mask is not used, so tokens read the future.",
     "zero": "Masked scores are set to 0, and exp(0) is a weight of 1. Use −inf.",
     "late": "The mask comes after the softmax, so the weights no longer sum to 1.",
@@ -101,18 +107,21 @@ _SOFTMAX_FAULTS = {
         "`scores.masked_fill(~allowed, -torch.inf)` hides the rest.",
     ],
     mistakes={
-        diagnosis: partial(_one_head_with, fault=fault)
+        fault: (diagnosis, partial(_one_head_with, fault=fault))
         for fault, diagnosis in _SOFTMAX_FAULTS.items()
     }
     | {
-        "The keys are not transposed. Each score is a row of q times a row of k: `q @ k.T`.": (
-            lambda q, k, v: one_head(q, k.T, v)
+        "not_transposed": (
+            "The keys are not transposed. Each score is a row of q times a row of k: `q @ k.T`.",
+            lambda q, k, v: one_head(q, k.T, v),
         ),
-        "The scores have a row for each key. They need one for each query: `q @ k.T`.": (
-            lambda q, k, v: one_head(k, q, v)
+        "keys_first": (
+            "The scores have a row for each key. They need one for each query: `q @ k.T`.",
+            lambda q, k, v: one_head(k, q, v),
         ),
-        "You divide by the root of the number of tokens. Use the head's size.": (
-            lambda q, k, v: one_head(q * (q.shape[1] / len(q)) ** 0.5, k, v)
+        "root_of_tokens": (
+            "You divide by the root of the number of tokens. Use the head's size.",
+            lambda q, k, v: one_head(q * (q.shape[1] / len(q)) ** 0.5, k, v),
         ),
     },
 )
@@ -139,15 +148,19 @@ def _wide_rows(draw: Draw) -> Iterator[Case]:
         "`x.view(batch, seq, -1, head_dim)` works out the −1. Then `transpose(1, 2)`.",
     ],
     mistakes={
-        "One `view` straight to the final shape only relabels the numbers, so a head gets pieces "
-        "of the wrong tokens. Cut first, then transpose.": (
-            lambda x, size: x.view(len(x), -1, x.shape[1], size)
+        "view_only": (
+            "One `view` straight to the final shape only relabels the numbers, so a head gets "
+            "pieces "
+            "of the wrong tokens. Cut first, then transpose.",
+            lambda x, size: x.view(len(x), -1, x.shape[1], size),
         ),
-        "The heads are cut, but still stand after the tokens. Transpose.": (
-            lambda x, size: x.unflatten(2, (-1, size))
+        "not_transposed": (
+            "The heads are cut, but still stand after the tokens. Transpose.",
+            lambda x, size: x.unflatten(2, (-1, size)),
         ),
-        "A head gets channels from all over the row. Each owns `head_dim` neighbouring ones.": (
-            lambda x, size: x.unflatten(2, (size, -1)).permute(0, 3, 1, 2)
+        "strided": (
+            "A head gets channels from all over the row. Each owns `head_dim` neighbouring ones.",
+            lambda x, size: x.unflatten(2, (size, -1)).permute(0, 3, 1, 2),
         ),
     },
 )
@@ -167,14 +180,17 @@ def to_heads(x: Tensor, head_dim: int) -> Tensor:
         "After `transpose`, `view` refuses. `reshape` makes the copy that is needed.",
     ],
     mistakes={
-        "A reshape alone puts several tokens of one head in a row. Transpose first.": (
-            lambda x: x.reshape(len(x), x.shape[2], -1)
+        "reshape_only": (
+            "A reshape alone puts several tokens of one head in a row. Transpose first.",
+            lambda x: x.reshape(len(x), x.shape[2], -1),
         ),
-        "The heads still have an axis of their own. Join it with the last.": (
-            lambda x: x.transpose(1, 2)
+        "not_joined": (
+            "The heads still have an axis of their own. Join it with the last.",
+            lambda x: x.transpose(1, 2),
         ),
-        "The heads' channels are interleaved. Lay whole heads side by side.": (
-            lambda x: x.permute(0, 2, 3, 1).flatten(2)
+        "interleaved": (
+            "The heads' channels are interleaved. Lay whole heads side by side.",
+            lambda x: x.permute(0, 2, 3, 1).flatten(2),
         ),
     },
 )
@@ -215,20 +231,32 @@ def _from_the_top_left(n_new: int, n_cached: int) -> Tensor:
         "Both `queries` and `keys` should hold positions in the whole text.",
     ],
     mistakes={
-        "The mask is not offset by the cache. New token i stands at position n_cached + i, and "
-        "may read every cached token.": _from_the_top_left,
-        "The mask is inverted: here True must mean that attention is allowed.": (
-            lambda n, c: ~_ones(n, c).tril(c)
+        "no_offset": (
+            "The mask is not offset by the cache. New token i stands at position n_cached + i, and "
+            "may read every cached token.",
+            _from_the_top_left,
         ),
-        "The diagonal is missing. A token may read itself, or the first would have nothing to "
-        "read.": lambda n, c: _ones(n, c).tril(c - 1),
-        "It is off by one: each token sees the next, which is the answer it should predict.": (
-            lambda n, c: _ones(n, c).tril(c + 1)
+        "inverted": (
+            "The mask is inverted: here True must mean that attention is allowed.",
+            lambda n, c: ~_ones(n, c).tril(c),
         ),
-        "The mask is square, with no columns for the cached tokens.": lambda n, c: _ones(
-            n, 0
-        ).tril(),
-        "Everything is allowed. The new tokens must still not see each other's future.": _ones,
+        "no_diagonal": (
+            "The diagonal is missing. A token may read itself, or the first would have nothing to "
+            "read.",
+            lambda n, c: _ones(n, c).tril(c - 1),
+        ),
+        "one_ahead": (
+            "It is off by one: each token sees the next, which is the answer it should predict.",
+            lambda n, c: _ones(n, c).tril(c + 1),
+        ),
+        "square": (
+            "The mask is square, with no columns for the cached tokens.",
+            lambda n, c: _ones(n, 0).tril(),
+        ),
+        "all_allowed": (
+            "Everything is allowed. The new tokens must still not see each other's future.",
+            _ones,
+        ),
     },
 )
 def causal_mask(n_new: int, n_cached: int) -> Tensor:
@@ -249,14 +277,17 @@ def causal_mask(n_new: int, n_cached: int) -> Tensor:
         "divide by 2²⁰.",
     ],
     mistakes={
-        "You counted 24 heads, but only the 8 KV heads are cached.": 2688,
-        "That is half of it. Are both keys and values in, at 2 bytes a number?": 448,
-        "That is one layer's cache. Every layer has its own.": 32,
-        "That is in bytes. Divide by 2²⁰ for MiB.": 896 * 2**20,
-        "That is twice too much. A float16 takes 2 bytes, not 4.": 1792,
-        "That is in MB, millions of bytes. A MiB is 2²⁰ = 1,048,576 bytes.": 896 * 2**20 / 1e6,
-        "That is in KiB. Divide by 1,024 once more.": 896 * 1024,
-        "That is in GiB. A MiB is 2²⁰ bytes.": 0.875,
+        "query_heads": ("You counted 24 heads, but only the 8 KV heads are cached.", 2688),
+        "half": ("That is half of it. Are both keys and values in, at 2 bytes a number?", 448),
+        "one_layer": ("That is one layer's cache. Every layer has its own.", 32),
+        "bytes": ("That is in bytes. Divide by 2²⁰ for MiB.", 896 * 2**20),
+        "double": ("That is twice too much. A float16 takes 2 bytes, not 4.", 1792),
+        "mb": (
+            "That is in MB, millions of bytes. A MiB is 2²⁰ = 1,048,576 bytes.",
+            896 * 2**20 / 1e6,
+        ),
+        "kib": ("That is in KiB. Divide by 1,024 once more.", 896 * 1024),
+        "gib": ("That is in GiB. A MiB is 2²⁰ bytes.", 0.875),
     },
 )
 def cache_mib() -> int:
@@ -284,16 +315,23 @@ def _kv_heads(draw: Draw) -> Iterator[Case]:
         "The heads are axis 2. Compare `repeat` with `repeat_interleave`.",
     ],
     mistakes={
-        "The heads are tiled (0, 1, 0, 1). Each must be repeated in place (0, 0, 1, 1), because "
-        "neighbouring query heads share a KV head.": lambda x, n: x.repeat(1, 1, n, 1),
-        "You repeat axis 1, which here is the tokens. The heads are axis 2.": (
-            lambda x, n: x.repeat_interleave(n, dim=1)
+        "tiled": (
+            "The heads are tiled (0, 1, 0, 1). Each must be repeated in place (0, 0, 1, 1), "
+            "because "
+            "neighbouring query heads share a KV head.",
+            lambda x, n: x.repeat(1, 1, n, 1),
         ),
-        "You repeat single channels. Whole heads must be repeated.": (
-            lambda x, n: x.repeat_interleave(n, dim=3).view(*x.shape[:2], -1, x.shape[3])
+        "tokens": (
+            "You repeat axis 1, which here is the tokens. The heads are axis 2.",
+            lambda x, n: x.repeat_interleave(n, dim=1),
         ),
-        "The copies still have an axis of their own. Merge it into the heads.": (
-            lambda x, n: x[:, :, :, None].expand(-1, -1, -1, n, -1)
+        "channels": (
+            "You repeat single channels. Whole heads must be repeated.",
+            lambda x, n: x.repeat_interleave(n, dim=3).view(*x.shape[:2], -1, x.shape[3]),
+        ),
+        "not_merged": (
+            "The copies still have an axis of their own. Merge it into the heads.",
+            lambda x, n: x[:, :, :, None].expand(-1, -1, -1, n, -1),
         ),
     },
 )
@@ -331,16 +369,16 @@ def _attention_inputs(draw: Draw) -> Iterator[Case]:
         "`scores.masked_fill(~mask, -torch.inf).softmax(dim=-1) @ v`, and transpose back.",
     ],
     mistakes={
-        diagnosis: partial(_faulty, fault=fault)
+        fault: (diagnosis, partial(_faulty, fault=fault))
         for fault, diagnosis in {
             **_SOFTMAX_FAULTS,
             "dim": "You divide by the root of all heads' width. A score sums over one head.",
             "tiled": "The KV heads are tiled (0, 1, 0, 1), not repeated in place (0, 0, 1, 1).",
             "finite": "A score of −10,000 is not hidden if the others are lower still. Use −inf.",
             "unrepeated": "The KV heads are not repeated, so there are fewer than query heads.",
-            "own mask": "You build a causal mask of your own. Use `mask`, which may differ.",
+            "own_mask": "You build a causal mask of your own. Use `mask`, which may differ.",
             "reshaped": "A reshape can't swap heads and tokens: it scrambles them. Transpose.",
-            "heads first": "The heads are still before the tokens. Transpose back at the end.",
+            "heads_first": "The heads are still before the tokens. Transpose back at the end.",
         }.items()
     },
 )
@@ -372,16 +410,23 @@ def _groups(weight: Tensor, *sizes: int) -> Tensor:
         "View the rows as [KV head, member of its group, row of the head], and average one axis.",
     ],
     mistakes={
-        "You average heads that lie far apart (0 with 2). Neighbours share: 0 with 1.": (
-            lambda w, kv, size: _groups(w, -1, kv, size).mean(0).flatten(0, 1)
+        "far_heads": (
+            "You average heads that lie far apart (0 with 2). Neighbours share: 0 with 1.",
+            lambda w, kv, size: _groups(w, -1, kv, size).mean(0).flatten(0, 1),
         ),
-        "You average neighbouring rows, which are different channels of one head. Average whole "
-        "heads.": lambda w, kv, size: _groups(w, kv * size, -1).mean(1),
-        "The heads are added up, which makes the keys larger. Take their mean.": (
-            lambda w, kv, size: _groups(w, kv, -1, size).sum(1).flatten(0, 1)
+        "rows": (
+            "You average neighbouring rows, which are different channels of one head. Average "
+            "whole "
+            "heads.",
+            lambda w, kv, size: _groups(w, kv * size, -1).mean(1),
         ),
-        "You keep the first head of each group. The mean lets each have its say.": (
-            lambda w, kv, size: _groups(w, kv, -1, size)[:, 0].flatten(0, 1)
+        "summed": (
+            "The heads are added up, which makes the keys larger. Take their mean.",
+            lambda w, kv, size: _groups(w, kv, -1, size).sum(1).flatten(0, 1),
+        ),
+        "first_head": (
+            "You keep the first head of each group. The mean lets each have its say.",
+            lambda w, kv, size: _groups(w, kv, -1, size)[:, 0].flatten(0, 1),
         ),
     },
 )

@@ -24,12 +24,17 @@ def _classic_inputs(draw: Draw) -> Iterator[Case]:
         "`.relu()` goes on the wide vector, between the two products.",
     ],
     mistakes={
-        "There is no ReLU, so the two matrices collapse into one.": lambda x, u, d: x @ u.T @ d.T,
-        "ReLU acts on the output. It belongs on the neurons, between the two matrices.": (
-            lambda x, up, down: (x @ up.T @ down.T).relu()
+        "no_relu": (
+            "There is no ReLU, so the two matrices collapse into one.",
+            lambda x, u, d: x @ u.T @ d.T,
         ),
-        "The weights are used as [in, out]. They are stored as [out, in]: use `x @ w.T`.": (
-            lambda x, up, down: (x @ up).relu() @ down
+        "relu_last": (
+            "ReLU acts on the output. It belongs on the neurons, between the two matrices.",
+            lambda x, up, down: (x @ up.T @ down.T).relu(),
+        ),
+        "transposed": (
+            "The weights are used as [in, out]. They are stored as [out, in]: use `x @ w.T`.",
+            lambda x, up, down: (x @ up).relu() @ down,
         ),
     },
 )
@@ -52,14 +57,19 @@ def _numbers(draw: Draw) -> Iterator[Case]:
     forbids=["silu", "sigmoid", "expit", "log_sigmoid", "tanh", "softmax", "glu"],
     hints=["It is x, times a number between 0 and 1.", "The sigmoid is 1 / (1 + exp(−x))."],
     mistakes={
-        "That is the sigmoid alone. SiLU multiplies it by x.": lambda x: 1 / (1 + (-x).exp()),
-        "The sign in the exponent is wrong, so negatives pass and positives are stopped.": (
-            lambda x: x / (1 + x.exp())
+        "sigmoid": (
+            "That is the sigmoid alone. SiLU multiplies it by x.",
+            lambda x: 1 / (1 + (-x).exp()),
         ),
-        "That is GELU, which is close, but uses the normal distribution's curve.": F.gelu,
-        "That is ReLU. SiLU is smooth, and dips below zero.": F.relu,
-        "exp(x) overflows for a large x, and inf / inf is NaN. Use 1 / (1 + exp(−x)).": (
-            lambda x: x * x.exp() / (1 + x.exp())
+        "sign": (
+            "The sign in the exponent is wrong, so negatives pass and positives are stopped.",
+            lambda x: x / (1 + x.exp()),
+        ),
+        "gelu": ("That is GELU, which is close, but uses the normal distribution's curve.", F.gelu),
+        "relu": ("That is ReLU. SiLU is smooth, and dips below zero.", F.relu),
+        "overflow": (
+            "exp(x) overflows for a large x, and inf / inf is NaN. Use 1 / (1 + exp(−x)).",
+            lambda x: x * x.exp() / (1 + x.exp()),
         ),
     },
 )
@@ -94,29 +104,42 @@ def _combining(combine: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Ten
         "Compute `gate` and `up` from the same x. Only one of them goes through SiLU.",
     ],
     mistakes={
-        "Gate and up are swapped: SiLU belongs on the gate's branch, and up stays linear.": (
-            _combining(lambda gate, up: F.silu(up) * gate)
+        "swapped": (
+            "Gate and up are swapped: SiLU belongs on the gate's branch, and up stays linear.",
+            _combining(lambda gate, up: F.silu(up) * gate),
         ),
-        "The brackets are off: SiLU acts on the product. It should act on the gate alone.": (
-            _combining(lambda gate, up: F.silu(gate * up))
+        "brackets": (
+            "The brackets are off: SiLU acts on the product. It should act on the gate alone.",
+            _combining(lambda gate, up: F.silu(gate * up)),
         ),
-        "The gate is a plain sigmoid, which makes this GLU. SiLU is x times the sigmoid.": (
-            _combining(lambda gate, up: gate.sigmoid() * up)
+        "sigmoid": (
+            "The gate is a plain sigmoid, which makes this GLU. SiLU is x times the sigmoid.",
+            _combining(lambda gate, up: gate.sigmoid() * up),
         ),
-        "The gate is GELU, which makes this GEGLU.": _combining(lambda gate, up: F.gelu(gate) * up),
-        "The gate is ReLU, which makes this ReGLU.": _combining(lambda gate, up: F.relu(gate) * up),
-        "The branches are added. A gate multiplies.": _combining(
-            lambda gate, up: F.silu(gate) + up
+        "gelu": (
+            "The gate is GELU, which makes this GEGLU.",
+            _combining(lambda gate, up: F.gelu(gate) * up),
         ),
-        "Both branches go through SiLU. Up stays linear.": (
-            _combining(lambda gate, up: F.silu(gate) * F.silu(up))
+        "relu": (
+            "The gate is ReLU, which makes this ReGLU.",
+            _combining(lambda gate, up: F.relu(gate) * up),
         ),
-        "There is no activation on the gate.": _combining(torch.mul),
-        "The weights are used as [in, out]. `nn.Linear` stores [out, in]: use `x @ w.T`.": (
-            lambda x, gate, up, down: swiglu(x, gate.T, up.T, down.T)
+        "added": (
+            "The branches are added. A gate multiplies.",
+            _combining(lambda gate, up: F.silu(gate) + up),
         ),
-        "The down projection is missing.": lambda x, gate, up, down: (
-            F.silu(x @ gate.T) * (x @ up.T)
+        "both": (
+            "Both branches go through SiLU. Up stays linear.",
+            _combining(lambda gate, up: F.silu(gate) * F.silu(up)),
+        ),
+        "linear": ("There is no activation on the gate.", _combining(torch.mul)),
+        "transposed": (
+            "The weights are used as [in, out]. `nn.Linear` stores [out, in]: use `x @ w.T`.",
+            lambda x, gate, up, down: swiglu(x, gate.T, up.T, down.T),
+        ),
+        "no_down": (
+            "The down projection is missing.",
+            lambda x, gate, up, down: F.silu(x @ gate.T) * (x @ up.T),
         ),
     },
 )
@@ -131,11 +154,11 @@ def swiglu(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
     chapter=5,
     hints=["Four steps: × 4, × 2/3, × 1.5, round up.", "Before the rounding you have 8,191."],
     mistakes={
-        "That is the width before rounding. Go up to a multiple of 256.": 8191,
-        "You rounded down. The rule rounds up.": 7936,
-        "The multiplier is missing.": 5632,
-        "The 2/3 is missing, which pays for the third matrix.": 12288,
-        "You rounded before multiplying. The rounding comes last.": 8448,
+        "unrounded": ("That is the width before rounding. Go up to a multiple of 256.", 8191),
+        "down": ("You rounded down. The rule rounds up.", 7936),
+        "no_multiplier": ("The multiplier is missing.", 5632),
+        "no_two_thirds": ("The 2/3 is missing, which pays for the third matrix.", 12288),
+        "rounded_early": ("You rounded before multiplying. The rounding comes last.", 8448),
     },
 )
 def width_by_hand() -> int:
@@ -170,16 +193,22 @@ def _unrounded(dim: int, multiplier: float) -> int:
         "What should rounding up do to a number that is a multiple already?",
     ],
     mistakes={
-        "A width that is a multiple already is pushed up a whole step. It should stay.": (
-            _always_a_step_up
+        "pushed_up": (
+            "A width that is a multiple already is pushed up a whole step. It should stay.",
+            _always_a_step_up,
         ),
-        "This rounds down. The rule rounds up.": lambda d, m, k: _unrounded(d, k) // m * m,
-        "This rounds to the nearest multiple. The rule always rounds up.": (
-            lambda d, m, k: round(_unrounded(d, k) / m) * m
+        "down": (
+            "This rounds down. The rule rounds up.",
+            lambda d, m, k: _unrounded(d, k) // m * m,
         ),
-        "The multiplier is lost.": lambda d, m, k: ffn_width(d, m, 1.0),
-        "A fraction is kept to the end. The rule cuts it off before the multiplier, and after.": (
-            lambda d, m, k: math.ceil(k * 8 * d / 3 / m) * m
+        "nearest": (
+            "This rounds to the nearest multiple. The rule always rounds up.",
+            lambda d, m, k: round(_unrounded(d, k) / m) * m,
+        ),
+        "no_multiplier": ("The multiplier is lost.", lambda d, m, k: ffn_width(d, m, 1.0)),
+        "fraction": (
+            "A fraction is kept to the end. The rule cuts it off before the multiplier, and after.",
+            lambda d, m, k: math.ceil(k * 8 * d / 3 / m) * m,
         ),
     },
 )
@@ -204,17 +233,21 @@ def _rearrangements(draw: Draw) -> Iterator[Case]:
         "New neuron j says what old neuron order[j] said, times scale[j]. Undo both.",
     ],
     mistakes={
-        "You multiply by the scale, but the neuron is that much louder already. Divide.": (
-            lambda w, order, scale: w[:, order] * scale
+        "multiplied": (
+            "You multiply by the scale, but the neuron is that much louder already. Divide.",
+            lambda w, order, scale: w[:, order] * scale,
         ),
-        "The scales belong to the new neurons. Reorder first, then divide.": (
-            lambda w, order, scale: (w / scale)[:, order]
+        "scaled_first": (
+            "The scales belong to the new neurons. Reorder first, then divide.",
+            lambda w, order, scale: (w / scale)[:, order],
         ),
-        "That is the inverse order. New column j is old column order[j].": (
-            lambda w, order, scale: w[:, order.argsort()] / scale
+        "inverse": (
+            "That is the inverse order. New column j is old column order[j].",
+            lambda w, order, scale: w[:, order.argsort()] / scale,
         ),
-        "The order is right, but each neuron is now louder by its scale.": (
-            lambda w, order, scale: w[:, order]
+        "unscaled": (
+            "The order is right, but each neuron is now louder by its scale.",
+            lambda w, order, scale: w[:, order],
         ),
     },
 )

@@ -54,29 +54,45 @@ def _overwriting_the_stream(
         "In the diagram, does a skip connection start before its norm, or after?",
     ],
     mistakes={
-        "The second skip connection starts at x, so attention's result never reaches the stream. "
-        "It must start at h.": lambda x, n1, attend, n2, ffn: x + ffn(n2(x + attend(n1(x)))),
-        "The skip connections start after the norms, so the stream itself is normalized. Only "
-        "the sublayer's copy should be.": _overwriting_the_stream,
-        "The FFN reads x, so it can't see what attention just fetched. It must read h.": (
-            lambda x, n1, attend, n2, ffn: x + attend(n1(x)) + ffn(n2(x))
+        "skip_from_x": (
+            "The second skip connection starts at x, so attention's result never reaches the "
+            "stream. "
+            "It must start at h.",
+            lambda x, n1, attend, n2, ffn: x + ffn(n2(x + attend(n1(x)))),
         ),
-        "That is post-norm: the stream itself is normalized. Llama normalizes only what a "
-        "sublayer reads.": lambda x, n1, attend, n2, ffn: n2((h := n1(x + attend(x))) + ffn(h)),
-        "The second skip connection is gone: the FFN replaces the stream. It should add to it.": (
-            lambda x, n1, attend, n2, ffn: ffn(n2(x + attend(n1(x))))
+        "skip_after_norm": (
+            "The skip connections start after the norms, so the stream itself is normalized. Only "
+            "the sublayer's copy should be.",
+            _overwriting_the_stream,
         ),
-        "x is added twice: h contains it already.": (
-            lambda x, n1, attend, n2, ffn: x + block(x, n1, attend, n2, ffn)
+        "parallel": (
+            "The FFN reads x, so it can't see what attention just fetched. It must read h.",
+            lambda x, n1, attend, n2, ffn: x + attend(n1(x)) + ffn(n2(x)),
         ),
-        "One norm is used twice. Each sublayer has its own, with its own gain.": (
-            lambda x, n1, attend, n2, ffn: block(x, n1, attend, n1, ffn)
+        "post_norm": (
+            "That is post-norm: the stream itself is normalized. Llama normalizes only what a "
+            "sublayer reads.",
+            lambda x, n1, attend, n2, ffn: n2((h := n1(x + attend(x))) + ffn(h)),
         ),
-        "The FFN's half is mended. Attention's norm still overwrites the stream.": (
-            lambda x, n1, attend, n2, ffn: block(n1(x), lambda v: v, attend, n2, ffn)
+        "no_second_skip": (
+            "The second skip connection is gone: the FFN replaces the stream. It should add to it.",
+            lambda x, n1, attend, n2, ffn: ffn(n2(x + attend(n1(x)))),
         ),
-        "Attention's half is mended. The FFN's norm still overwrites the stream.": (
-            lambda x, n1, attend, n2, ffn: (h := n2(x + attend(n1(x)))) + ffn(h)
+        "x_twice": (
+            "x is added twice: h contains it already.",
+            lambda x, n1, attend, n2, ffn: x + block(x, n1, attend, n2, ffn),
+        ),
+        "one_norm": (
+            "One norm is used twice. Each sublayer has its own, with its own gain.",
+            lambda x, n1, attend, n2, ffn: block(x, n1, attend, n1, ffn),
+        ),
+        "ffn_mended": (
+            "The FFN's half is mended. Attention's norm still overwrites the stream.",
+            lambda x, n1, attend, n2, ffn: block(n1(x), lambda v: v, attend, n2, ffn),
+        ),
+        "attention_mended": (
+            "Attention's half is mended. The FFN's norm still overwrites the stream.",
+            lambda x, n1, attend, n2, ffn: (h := n2(x + attend(n1(x)))) + ffn(h),
         ),
     },
 )
@@ -95,13 +111,18 @@ def block(x: Tensor, attention_norm: Step, attention: Step, ffn_norm: Step, ffn:
         "Each half is `norm(stream + sublayer(stream))`, and the second starts from the first.",
     ],
     mistakes={
-        "That is pre-norm. Here each sublayer reads the stream as it is, and the sum is "
-        "normalized.": block,
-        "Only each sublayer's output is normalized. The norm comes after the addition.": (
-            lambda x, n1, attend, n2, ffn: (h := x + n1(attend(x))) + n2(ffn(h))
+        "pre_norm": (
+            "That is pre-norm. Here each sublayer reads the stream as it is, and the sum is "
+            "normalized.",
+            block,
         ),
-        "The second skip connection starts at x. It starts at the first norm's output.": (
-            lambda x, n1, attend, n2, ffn: n2(x + ffn(n1(x + attend(x))))
+        "output_only": (
+            "Only each sublayer's output is normalized. The norm comes after the addition.",
+            lambda x, n1, attend, n2, ffn: (h := x + n1(attend(x))) + n2(ffn(h)),
+        ),
+        "skip_from_x": (
+            "The second skip connection starts at x. It starts at the first norm's output.",
+            lambda x, n1, attend, n2, ffn: n2(x + ffn(n1(x + attend(x)))),
         ),
     },
 )
@@ -118,10 +139,16 @@ def post_norm_block(
     chapter=6,
     hints=["How many does one block have?", "Is the stream normalized when the last block ends?"],
     mistakes={
-        "That covers the blocks. One more stands between the last block and the head.": 64,
-        "A block has two norms, one for each sublayer.": 33,
-        "A block has two norms, and one more comes before the head.": 32,
-        "There is no norm after the embedding: the first block normalizes its own input.": 66,
+        "no_final": (
+            "That covers the blocks. One more stands between the last block and the head.",
+            64,
+        ),
+        "one_each": ("A block has two norms, one for each sublayer.", 33),
+        "one_each_no_final": ("A block has two norms, and one more comes before the head.", 32),
+        "after_embedding": (
+            "There is no norm after the embedding: the first block normalizes its own input.",
+            66,
+        ),
     },
 )
 def norm_count() -> int:
@@ -152,19 +179,32 @@ def _run_with(step: Callable[[Tensor, Step], Tensor]) -> Callable[..., Tensor]:
         "`embedding[tokens]` is the look-up. Each block has its skip connections inside it.",
     ],
     mistakes={
-        "You add each block's output to its input, but a block has its skip connections inside. "
-        "The stream is counted twice.": _run_with(lambda x, block: x + block(x)),
-        "Every block reads the embedding, and only the last one's output is kept. Feed each "
-        "block the output of the one before.": lambda t, e, b, n, h: llama(t, e, b[-1:], n, h),
-        "Only the first block runs. Is the `return` inside the loop?": (
-            lambda t, e, b, n, h: llama(t, e, b[:1], n, h)
+        "added_twice": (
+            "You add each block's output to its input, but a block has its skip connections "
+            "inside. "
+            "The stream is counted twice.",
+            _run_with(lambda x, block: x + block(x)),
         ),
-        "The final norm is missing.": lambda t, e, b, n, h: llama(t, e, b, lambda x: x, h),
-        "The embedding table is always used as the head. An untied model has its own.": (
-            lambda t, e, b, n, h: llama(t, e, b, n, None)
+        "parallel": (
+            "Every block reads the embedding, and only the last one's output is kept. Feed each "
+            "block the output of the one before.",
+            lambda t, e, b, n, h: llama(t, e, b[-1:], n, h),
         ),
-        "The head is not transposed. Each of its rows is one token: use `x @ head.T`.": (
-            lambda t, e, b, n, h: llama(t, e, b, n, (e if h is None else h).T)
+        "first_block": (
+            "Only the first block runs. Is the `return` inside the loop?",
+            lambda t, e, b, n, h: llama(t, e, b[:1], n, h),
+        ),
+        "no_final_norm": (
+            "The final norm is missing.",
+            lambda t, e, b, n, h: llama(t, e, b, lambda x: x, h),
+        ),
+        "always_tied": (
+            "The embedding table is always used as the head. An untied model has its own.",
+            lambda t, e, b, n, h: llama(t, e, b, n, None),
+        ),
+        "not_transposed": (
+            "The head is not transposed. Each of its rows is one token: use `x @ head.T`.",
+            lambda t, e, b, n, h: llama(t, e, b, n, (e if h is None else h).T),
         ),
     },
 )
@@ -192,18 +232,22 @@ def _streams(draw: Draw) -> Iterator[Case]:
         "The table is [vocab, dim], the layout of an `nn.Linear` from dim to vocab.",
     ],
     mistakes={
-        "The final norm is missing.": lambda x, norm, table: x[:, -1] @ table.T,
-        "These are the logits of every position. Generation needs only the last.": (
-            lambda x, norm, table: norm(x) @ table.T
+        "no_final_norm": ("The final norm is missing.", lambda x, norm, table: x[:, -1] @ table.T),
+        "every_position": (
+            "These are the logits of every position. Generation needs only the last.",
+            lambda x, norm, table: norm(x) @ table.T,
         ),
-        "This reads the first position. The last one predicts the next token.": (
-            lambda x, norm, table: norm(x[:, 0]) @ table.T
+        "first_position": (
+            "This reads the first position. The last one predicts the next token.",
+            lambda x, norm, table: norm(x[:, 0]) @ table.T,
         ),
-        "These are probabilities. Logits are the scores before the softmax.": (
-            lambda x, norm, table: (norm(x[:, -1]) @ table.T).softmax(-1)
+        "probabilities": (
+            "These are probabilities. Logits are the scores before the softmax.",
+            lambda x, norm, table: (norm(x[:, -1]) @ table.T).softmax(-1),
         ),
-        "The table is not transposed. Each of its rows is one token.": (
-            lambda x, norm, table: norm(x[:, -1]) @ table
+        "not_transposed": (
+            "The table is not transposed. Each of its rows is one token.",
+            lambda x, norm, table: norm(x[:, -1]) @ table,
         ),
     },
 )
@@ -231,12 +275,19 @@ def _size(x: Tensor, eps: float) -> Tensor:
         "Take the divisor from the sum of the writes, and divide every write by that one number.",
     ],
     mistakes={
-        "Each write is normalized by its own size, so the shares do not add up to the logit. "
-        "The norm sees only their sum.": lambda w, g, row, eps: (w / _size(w, eps) * g) @ row,
-        "The norm's division is missing, so the shares add up to a multiple of the logit.": (
-            lambda w, gain, row, eps: (w * gain) @ row
+        "own_size": (
+            "Each write is normalized by its own size, so the shares do not add up to the logit. "
+            "The norm sees only their sum.",
+            lambda w, g, row, eps: (w / _size(w, eps) * g) @ row,
         ),
-        "The gain is missing.": lambda w, gain, row, eps: w / _size(w.sum(0), eps) @ row,
+        "no_division": (
+            "The norm's division is missing, so the shares add up to a multiple of the logit.",
+            lambda w, gain, row, eps: (w * gain) @ row,
+        ),
+        "no_gain": (
+            "The gain is missing.",
+            lambda w, gain, row, eps: w / _size(w.sum(0), eps) @ row,
+        ),
     },
 )
 def logit_shares(writes: Tensor, gain: Tensor, row: Tensor, eps: float) -> Tensor:

@@ -30,13 +30,20 @@ def _with_square_q(dim: int, n_heads: int, n_kv_heads: int, head_dim: int) -> in
         "Nothing forces heads × head_dim to equal dim.",
     ],
     mistakes={
-        "Q and O are taken to be square. They are dim × (heads × head_dim), and the two are not "
-        "always equal.": _with_square_q,
-        "K and V are counted with the query heads. They have only n_kv_heads.": (
-            lambda dim, heads, kv, size: 4 * dim * heads * size
+        "square": (
+            "Q and O are taken to be square. They are dim × (heads × head_dim), and the two are "
+            "not "
+            "always equal.",
+            _with_square_q,
         ),
-        "Only one of Q and O is mended. O maps heads × head_dim back to dim, so it has Q's size.": (
-            lambda dim, heads, kv, size: dim * (dim + (heads + 2 * kv) * size)
+        "query_heads": (
+            "K and V are counted with the query heads. They have only n_kv_heads.",
+            lambda dim, heads, kv, size: 4 * dim * heads * size,
+        ),
+        "half_mended": (
+            "Only one of Q and O is mended. O maps heads × head_dim back to dim, so it has Q's "
+            "size.",
+            lambda dim, heads, kv, size: dim * (dim + (heads + 2 * kv) * size),
         ),
     },
 )
@@ -55,15 +62,22 @@ def attention_parameters(dim: int, n_heads: int, n_kv_heads: int, head_dim: int)
         "K and V are 8 × 64 = 512 wide. Outside the blocks are one table and one norm.",
     ],
     mistakes={
-        "The tied weights are counted twice. The head is the embedding table.": _TOTAL + _TABLE,
-        "The embedding table is missing. Tied, it counts once.": _TOTAL - _TABLE,
-        "The final norm is missing.": _TOTAL - 2048,
-        "The norms' gains are missing.": _TOTAL - 33 * 2048,
-        "K and V are counted at full width. With 8 KV heads they are 512 wide.": (
-            _TOTAL + 16 * 2 * 2048 * (2048 - 512)
+        "tied_twice": (
+            "The tied weights are counted twice. The head is the embedding table.",
+            _TOTAL + _TABLE,
         ),
-        "The FFN is counted with two matrices. SwiGLU has three.": _TOTAL - 16 * 2048 * 8192,
-        "A block has two norms, one for each sublayer.": _TOTAL - 16 * 2048,
+        "no_embedding": ("The embedding table is missing. Tied, it counts once.", _TOTAL - _TABLE),
+        "no_final_norm": ("The final norm is missing.", _TOTAL - 2048),
+        "no_norms": ("The norms' gains are missing.", _TOTAL - 33 * 2048),
+        "full_kv": (
+            "K and V are counted at full width. With 8 KV heads they are 512 wide.",
+            _TOTAL + 16 * 2 * 2048 * (2048 - 512),
+        ),
+        "two_matrices": (
+            "The FFN is counted with two matrices. SwiGLU has three.",
+            _TOTAL - 16 * 2048 * 8192,
+        ),
+        "one_norm": ("A block has two norms, one for each sublayer.", _TOTAL - 16 * 2048),
     },
 )
 def llama_1b_total() -> int:
@@ -100,25 +114,33 @@ def _total(args: ModelArgs, **changes: object) -> int:
         "A bias has one entry per output. Only q, k and v get one.",
     ],
     mistakes={
-        "The tied weights are counted twice. A tied head is the embedding table itself.": (
-            lambda a: _total(a, tie_embeddings=False)
+        "tied_twice": (
+            "The tied weights are counted twice. A tied head is the embedding table itself.",
+            lambda a: _total(a, tie_embeddings=False),
         ),
-        "The head is never counted. Untied, it is a second vocab × dim matrix.": (
-            lambda a: _total(a, tie_embeddings=True)
+        "no_head": (
+            "The head is never counted. Untied, it is a second vocab × dim matrix.",
+            lambda a: _total(a, tie_embeddings=True),
         ),
-        "The final norm is missing.": lambda a: _total(a) - a.dim,
-        "The norms are missing.": lambda a: _total(a) - (2 * a.n_layers + 1) * a.dim,
-        "The biases are missing.": lambda a: _total(a, qkv_bias=False),
-        "The output projection gets a bias too. Only q, k and v have one.": (
-            lambda a: _total(a) + a.qkv_bias * a.n_layers * a.dim
+        "no_final_norm": ("The final norm is missing.", lambda a: _total(a) - a.dim),
+        "no_norms": ("The norms are missing.", lambda a: _total(a) - (2 * a.n_layers + 1) * a.dim),
+        "no_biases": ("The biases are missing.", lambda a: _total(a, qkv_bias=False)),
+        "out_bias": (
+            "The output projection gets a bias too. Only q, k and v have one.",
+            lambda a: _total(a) + (a.n_layers * a.dim if a.qkv_bias else 0),
         ),
-        "K and V are counted with the query heads.": lambda a: _total(a, n_kv_heads=a.n_heads),
-        "The FFN is counted with two matrices. SwiGLU has three.": (
-            lambda a: _total(a) - a.n_layers * a.dim * a.ffn_dim
+        "query_heads": (
+            "K and V are counted with the query heads.",
+            lambda a: _total(a, n_kv_heads=a.n_heads),
         ),
-        "A block has two norms.": lambda a: _total(a) - a.n_layers * a.dim,
-        "Q and O are taken to be square. They are dim × (heads × head_dim).": (
-            lambda a: _total(a) + 2 * a.n_layers * a.dim * (a.dim - a.n_heads * a.head_dim)
+        "two_matrices": (
+            "The FFN is counted with two matrices. SwiGLU has three.",
+            lambda a: _total(a) - a.n_layers * a.dim * a.ffn_dim,
+        ),
+        "one_norm": ("A block has two norms.", lambda a: _total(a) - a.n_layers * a.dim),
+        "square": (
+            "Q and O are taken to be square. They are dim × (heads × head_dim).",
+            lambda a: _total(a) + 2 * a.n_layers * a.dim * (a.dim - a.n_heads * a.head_dim),
         ),
     },
 )
@@ -149,26 +171,33 @@ def _budgets(draw: Draw) -> Iterator[Case]:
         "Round down, and never go below 0.",
     ],
     mistakes={
-        "When the weights alone do not fit, this goes negative. The answer then is 0.": (
-            lambda m, p, n, kv, d, b: (m - 2 * p) // (4 * n * kv * d * b)
+        "negative": (
+            "When the weights alone do not fit, this goes negative. The answer then is 0.",
+            lambda m, p, n, kv, d, b: (m - 2 * p) // (4 * n * kv * d * b),
         ),
-        "The weights take no room here. They come out of the same memory.": (
-            lambda m, p, n, kv, d, b: max_context(m, 0, n, kv, d, b)
+        "no_weights": (
+            "The weights take no room here. They come out of the same memory.",
+            lambda m, p, n, kv, d, b: max_context(m, 0, n, kv, d, b),
         ),
-        "A token costs twice that: a key and a value, at 2 bytes a number.": (
-            lambda m, p, n, kv, d, b: max(0, (m - 2 * p) // (2 * n * kv * d * b))
+        "half": (
+            "A token costs twice that: a key and a value, at 2 bytes a number.",
+            lambda m, p, n, kv, d, b: max(0, (m - 2 * p) // (2 * n * kv * d * b)),
         ),
-        "The batch is ignored. Each row has a cache of its own.": (
-            lambda m, p, n, kv, d, b: max_context(m, p, n, kv, d, 1)
+        "no_batch": (
+            "The batch is ignored. Each row has a cache of its own.",
+            lambda m, p, n, kv, d, b: max_context(m, p, n, kv, d, 1),
         ),
-        "The weights are counted at one byte each. In float16 they take two.": (
-            lambda m, p, n, kv, d, b: max_context(m + p, p, n, kv, d, b)
+        "one_byte": (
+            "The weights are counted at one byte each. In float16 they take two.",
+            lambda m, p, n, kv, d, b: max_context(m + p, p, n, kv, d, b),
         ),
-        "Rounding to the nearest can give a context that does not fit. Round down.": (
-            lambda m, p, n, kv, d, b: max(0, round((m - 2 * p) / (4 * n * kv * d * b)))
+        "nearest": (
+            "Rounding to the nearest can give a context that does not fit. Round down.",
+            lambda m, p, n, kv, d, b: max(0, round((m - 2 * p) / (4 * n * kv * d * b))),
         ),
-        "The weights are counted for each conversation. All share one copy.": (
-            lambda m, p, n, kv, d, b: max_context(m, p * b, n, kv, d, b)
+        "weights_each": (
+            "The weights are counted for each conversation. All share one copy.",
+            lambda m, p, n, kv, d, b: max_context(m, p * b, n, kv, d, b),
         ),
     },
 )
@@ -196,17 +225,21 @@ def max_context(
         "Each weight costs 2 for each token. Each of the seq × seq pairs costs 4H in each layer.",
     ],
     mistakes={
-        "Attention's own two products are missing. They have no weights.": (
-            lambda weights, layers, dim, seq: 2 * weights * seq
+        "no_attention": (
+            "Attention's own two products are missing. They have no weights.",
+            lambda weights, layers, dim, seq: 2 * weights * seq,
         ),
-        "A weight costs 2 FLOPs a token: a multiplication and an addition.": (
-            lambda weights, layers, dim, seq: weights * seq + 4 * layers * dim * seq**2
+        "one_flop": (
+            "A weight costs 2 FLOPs a token: a multiplication and an addition.",
+            lambda weights, layers, dim, seq: weights * seq + 4 * layers * dim * seq**2,
         ),
-        "Attention is counted for each token. It is paid for each pair of tokens.": (
-            lambda weights, layers, dim, seq: (2 * weights + 4 * layers * dim) * seq
+        "per_token": (
+            "Attention is counted for each token. It is paid for each pair of tokens.",
+            lambda weights, layers, dim, seq: (2 * weights + 4 * layers * dim) * seq,
         ),
-        "Attention is counted once. Every layer has its own.": (
-            lambda weights, layers, dim, seq: 2 * weights * seq + 4 * dim * seq**2
+        "one_layer": (
+            "Attention is counted once. Every layer has its own.",
+            lambda weights, layers, dim, seq: 2 * weights * seq + 4 * dim * seq**2,
         ),
     },
 )
@@ -224,10 +257,13 @@ _DAYS = 6 * 8e9 * 15e12 / (1000 * 4e14) / 86400
     tolerance=4e-3,
     hints=["First the FLOPs: 6 × N × D.", "Divide by what all GPUs do in 86,400 seconds."],
     mistakes={
-        "That is the forward passes alone. With the backward ones it is 6ND.": _DAYS / 3,
-        "That is for one GPU. There are 1,000.": _DAYS * 1000,
-        "That is in hours.": _DAYS * 24,
-        "That is in seconds.": _DAYS * 86400,
+        "forward_only": (
+            "That is the forward passes alone. With the backward ones it is 6ND.",
+            _DAYS / 3,
+        ),
+        "one_gpu": ("That is for one GPU. There are 1,000.", _DAYS * 1000),
+        "hours": ("That is in hours.", _DAYS * 24),
+        "seconds": ("That is in seconds.", _DAYS * 86400),
     },
 )
 def training_days() -> float:

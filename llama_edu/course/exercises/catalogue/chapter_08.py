@@ -16,11 +16,21 @@ from llama_edu.course.exercises.exercise import Case, Draw, exercise
     chapter=8,
     hints=["How long is the input of the first pass? And of the last?", "Add up 100 to 149."],
     mistakes={
-        "That is the work with a cache. Without one, each pass reads the whole text so far.": 149,
-        "That is the text's final length. Each pass reads the whole text so far.": 150,
-        "Off by one in each pass: the first reads just the prompt, and the last new token is never "
-        "read.": sum(range(101, 151)),
-        "The text grows by one token with each pass.": 5000,
+        "cached": (
+            "That is the work with a cache. Without one, each pass reads the whole text so far.",
+            149,
+        ),
+        "final_length": (
+            "That is the text's final length. Each pass reads the whole text so far.",
+            150,
+        ),
+        "off_by_one": (
+            "Off by one in each pass: the first reads just the prompt, and the last new token is "
+            "never "
+            "read.",
+            sum(range(101, 151)),
+        ),
+        "no_growth": ("The text grows by one token with each pass.", 5000),
     },
 )
 def naive_work() -> int:
@@ -56,12 +66,22 @@ def _band(n_new: int, n_cached: int, first: int, last: int) -> Tensor:
         "The window includes the query.",
     ],
     mistakes={
-        "Each query sees window + 1 tokens. The window includes the query itself.": _one_too_wide,
-        "The query no longer sees itself. Drop the oldest token instead.": (
-            lambda n, c, w: _band(n, c, c - w, c - 1)
+        "too_wide": (
+            "Each query sees window + 1 tokens. The window includes the query itself.",
+            _one_too_wide,
         ),
-        "The window is now one too narrow.": lambda n, c, w: _band(n, c, c - w + 2, c),
-        "The mask is no longer offset by the cache.": lambda n, c, w: _band(n, c, 1 - w, 0),
+        "no_self": (
+            "The query no longer sees itself. Drop the oldest token instead.",
+            lambda n, c, w: _band(n, c, c - w, c - 1),
+        ),
+        "too_narrow": (
+            "The window is now one too narrow.",
+            lambda n, c, w: _band(n, c, c - w + 2, c),
+        ),
+        "no_offset": (
+            "The mask is no longer offset by the cache.",
+            lambda n, c, w: _band(n, c, 1 - w, 0),
+        ),
     },
 )
 def window_mask(n_new: int, n_cached: int, window: int) -> Tensor:
@@ -111,7 +131,7 @@ def _remembering(cache: dict[int, Tensor], layer: int, new: Tensor, *, fault: st
         "`torch.cat([cache[layer], new], dim=1)` joins along the tokens. Store and return that.",
     ],
     mistakes={
-        diagnosis: partial(_remembering, fault=fault)
+        fault: (diagnosis, partial(_remembering, fault=fault))
         for fault, diagnosis in {
             "unstored": "Nothing is stored, so the next call has forgotten these tokens.",
             "newest": "Only the newest tokens are stored. Store all of them so far.",
@@ -143,13 +163,15 @@ def _padded_rows(draw: Draw) -> Iterator[Case]:
         "`cumsum` counts them, itself included. `clamp` can deal with the pads.",
     ],
     mistakes={
-        "These are the slots, which count the pads too. Each row's first real token is at 0.": (
-            lambda real: torch.arange(real.shape[1]).expand_as(real)
+        "slots": (
+            "These are the slots, which count the pads too. Each row's first real token is at 0.",
+            lambda real: torch.arange(real.shape[1]).expand_as(real),
         ),
-        "The count starts at 1. Positions start at 0.": lambda real: real.cumsum(1),
-        "The pads come out as −1. Give them 0.": lambda real: real.cumsum(1) - 1,
-        "You count down the batch. Count along each row.": lambda real: (real.cumsum(0) - 1).clamp(
-            0
+        "from_one": ("The count starts at 1. Positions start at 0.", lambda real: real.cumsum(1)),
+        "negative": ("The pads come out as −1. Give them 0.", lambda real: real.cumsum(1) - 1),
+        "down_the_batch": (
+            "You count down the batch. Count along each row.",
+            lambda real: (real.cumsum(0) - 1).clamp(0),
         ),
     },
 )
@@ -188,7 +210,7 @@ def _how_often(answer: Any, logits: Tensor, temperature: float, k: int) -> Tenso
 
 
 def _drawing(logits: Tensor, temperature: float, k: int, *, fault: str) -> Tensor:
-    top, ids = logits.topk(logits.shape[-1] if fault == "no k" else k)
+    top, ids = logits.topk(logits.shape[-1] if fault == "no_k" else k)
     divisor = {"ignored": 1, "times": 1 / temperature}.get(fault, temperature)
     places = torch.multinomial((top / divisor).softmax(-1), 1)
     return (places if fault == "place" else ids.gather(-1, places))[:, 0]
@@ -207,14 +229,17 @@ def _drawing(logits: Tensor, temperature: float, k: int, *, fault: str) -> Tenso
         "among the k: `ids.gather(-1, places)` turns it into a token.",
     ],
     mistakes={
-        "There is no chance in it: the likeliest token always wins.": lambda x, t, k: x.argmax(-1),
+        "greedy": (
+            "There is no chance in it: the likeliest token always wins.",
+            lambda x, t, k: x.argmax(-1),
+        ),
         **{
-            diagnosis: partial(_drawing, fault=fault)
+            fault: (diagnosis, partial(_drawing, fault=fault))
             for fault, diagnosis in {
                 "ignored": "The temperature has no effect. Divide the logits by it, before the "
                 "softmax: dividing the probabilities changes nothing once they are rescaled.",
                 "times": "You multiply by the temperature. Divide, so that a low one sharpens.",
-                "no k": "Tokens outside the top k are drawn too.",
+                "no_k": "Tokens outside the top k are drawn too.",
                 "place": "You return a place among the top k. Look up which token stands there.",
             }.items()
         },
@@ -263,7 +288,7 @@ def _nucleus(probs: Tensor, p: float, fault: str) -> Tensor:
         "each back in its place.",
     ],
     mistakes={
-        diagnosis: lambda probs, p, fault=fault: _nucleus(probs, p, fault)
+        fault: (diagnosis, lambda probs, p, fault=fault: _nucleus(probs, p, fault))
         for fault, diagnosis in {
             "short": "The token that crosses p is dropped, so the rest fall short, and a small p "
             "leaves nothing. Keep it.",
@@ -308,20 +333,25 @@ def _followers(ids: list[int], n: int) -> list[int]:
         "Find each earlier place where those n − 1 stand, and forbid the token that followed.",
     ],
     mistakes={
-        'Every token that has appeared is forbidden, so the model could say "the" only once.': (
-            lambda logits, ids, n: _without(logits, ids)
+        "every_token": (
+            'Every token that has appeared is forbidden, so the model could say "the" only once.',
+            lambda logits, ids, n: _without(logits, ids),
         ),
-        "A logit of 0 is an ordinary score. Only −inf gives a probability of 0.": (
-            lambda logits, ids, n: _without(logits, _followers(ids, n), 0)
+        "zero": (
+            "A logit of 0 is an ordinary score. Only −inf gives a probability of 0.",
+            lambda logits, ids, n: _without(logits, _followers(ids, n), 0),
         ),
-        "You match the last n tokens. The new token is the nth, so match n − 1.": (
-            lambda logits, ids, n: _without(logits, _followers(ids, n + 1))
+        "last_n": (
+            "You match the last n tokens. The new token is the nth, so match n − 1.",
+            lambda logits, ids, n: _without(logits, _followers(ids, n + 1)),
         ),
-        "Only the first earlier place is found. There may be several.": (
-            lambda logits, ids, n: _without(logits, _followers(ids, n)[:1])
+        "first_only": (
+            "Only the first earlier place is found. There may be several.",
+            lambda logits, ids, n: _without(logits, _followers(ids, n)[:1]),
         ),
-        "Only the last token is matched. The last n − 1 must all be the same.": (
-            lambda logits, ids, n: _without(logits, _followers(ids, 2))
+        "last_token": (
+            "Only the last token is matched. The last n − 1 must all be the same.",
+            lambda logits, ids, n: _without(logits, _followers(ids, 2)),
         ),
     },
 )

@@ -16,10 +16,10 @@ from llama_edu.course.exercises.exercise import Case, Draw, exercise
     chapter=9,
     hints=["How many numbers does the tensor hold?", "2 bytes each; its rows are KV heads × 64."],
     mistakes={
-        "That is its number of rows. Each head has 64 of them.": 512,
-        "A bfloat16 takes 2 bytes, not 1.": 16,
-        "A bfloat16 takes 2 bytes, not 4.": 4,
-        "That is hidden_size / head_dim, the query heads. K is narrower.": 32,
+        "rows": ("That is its number of rows. Each head has 64 of them.", 512),
+        "one_byte": ("A bfloat16 takes 2 bytes, not 1.", 16),
+        "four_bytes": ("A bfloat16 takes 2 bytes, not 4.", 4),
+        "query_heads": ("That is hidden_size / head_dim, the query heads. K is narrower.", 32),
     },
 )
 def kv_heads_from_bytes() -> int:
@@ -38,7 +38,7 @@ def _reading(data: bytes, name: str, *, fault: str) -> Tensor:
     n = int.from_bytes(data[:8], "little")
     entry = json.loads(data[8 : 8 + n])[name]
     start, end = entry["data_offsets"]
-    base = {"file": 0, "no 8": n, "first": 8 + n - start}.get(fault, 8 + n)
+    base = {"file": 0, "no_8": n, "first": 8 + n - start}.get(fault, 8 + n)
     dtype = torch.bfloat16 if entry["dtype"] == "BF16" else torch.float32
     numbers = torch.frombuffer(bytearray(data[base + start : base + end]), dtype=dtype)
     return numbers if fault == "flat" else numbers.view(entry["shape"])
@@ -55,10 +55,10 @@ def _reading(data: bytes, name: str, *, fault: str) -> Tensor:
         "gives a flat tensor.",
     ],
     mistakes={
-        diagnosis: partial(_reading, fault=fault)
+        fault: (diagnosis, partial(_reading, fault=fault))
         for fault, diagnosis in {
             "file": "You count the offsets from the start of the file. They start after the table.",
-            "no 8": "You skip the table, but not the 8 bytes before it.",
+            "no_8": "You skip the table, but not the 8 bytes before it.",
             "first": "You always read the first tensor's bytes. Use this one's `data_offsets`.",
             "flat": "The numbers are right. Now give them their shape.",
         }.items()
@@ -96,17 +96,24 @@ def _renamed(old: str, new: str) -> Callable[[str], str]:
         'Do not forget the three outside the blocks, or the "model." in front.',
     ],
     mistakes={
-        'The "model." in front must go.': lambda name: (
-            "model." * ("lm_" not in name) + our_name(name)
+        "prefix": (
+            'The "model." in front must go.',
+            lambda name: our_name(name) if "lm_" in name else f"model.{our_name(name)}",
         ),
-        "`post_attention_layernorm` comes after attention, so it is the FFN's norm.": (
-            _renamed("ffn_norm", "attention_norm")
+        "ffn_norm": (
+            "`post_attention_layernorm` comes after attention, so it is the FFN's norm.",
+            _renamed("ffn_norm", "attention_norm"),
         ),
-        "Our FFN's layers have no `_proj` in their names.": lambda name: (
-            our_name(name).replace(".weight", "_proj.weight") if "mlp" in name else our_name(name)
+        "ffn_proj": (
+            "Our FFN's layers have no `_proj` in their names.",
+            lambda name: (
+                our_name(name).replace(".weight", "_proj.weight")
+                if "mlp" in name
+                else our_name(name)
+            ),
         ),
-        "Attention's four layers keep their `_proj`.": _renamed("_proj", ""),
-        "`lm_head` is our `head`.": _renamed("head", "lm_head"),
+        "attention_proj": ("Attention's four layers keep their `_proj`.", _renamed("_proj", "")),
+        "head": ("`lm_head` is our `head`.", _renamed("head", "lm_head")),
     },
 )
 def our_name(name: str) -> str:
@@ -145,14 +152,17 @@ def _matrices(draw: Draw) -> Iterator[Case]:
         "View the rows as [head, half, pair], and swap the last two of those axes.",
     ],
     mistakes={
-        "That is the other direction, from adjacent pairs to split halves.": (
-            lambda w, n: w.view(n, -1, 2, w.shape[1]).transpose(1, 2).reshape(w.shape)
+        "inverse": (
+            "That is the other direction, from adjacent pairs to split halves.",
+            lambda w, n: w.view(n, -1, 2, w.shape[1]).transpose(1, 2).reshape(w.shape),
         ),
-        "The whole matrix is treated as one head, so rows move between heads.": (
-            lambda w, n: to_meta_rows(w, 1)
+        "one_head": (
+            "The whole matrix is treated as one head, so rows move between heads.",
+            lambda w, n: to_meta_rows(w, 1),
         ),
-        "Nothing moves: a view and a reshape alone keep the order. Transpose in between.": (
-            lambda w, n: w
+        "unmoved": (
+            "Nothing moves: a view and a reshape alone keep the order. Transpose in between.",
+            lambda w, n: w,
         ),
     },
 )
@@ -201,19 +211,26 @@ def _first_true(flags: Tensor) -> int:
         'What is `float("nan") > 1`?',
     ],
     mistakes={
-        "Every comparison with NaN is False, so a layer full of NaN counts as a match. Ask "
-        "whether the difference is *not* within the tolerance.": _blind_to_nan,
-        "Without `abs`, a value that is too low goes unnoticed.": lambda a, b, tolerance: (
-            _first_true(~((a - b).flatten(1).amax(1) <= tolerance))
+        "nan": (
+            "Every comparison with NaN is False, so a layer full of NaN counts as a match. Ask "
+            "whether the difference is *not* within the tolerance.",
+            _blind_to_nan,
         ),
-        "A mean lets one wrong entry hide among many right ones. Use the largest.": (
-            lambda a, b, tolerance: _first_true(~((a - b).abs().flatten(1).mean(1) <= tolerance))
+        "no_abs": (
+            "Without `abs`, a value that is too low goes unnoticed.",
+            lambda a, b, tolerance: _first_true(~((a - b).flatten(1).amax(1) <= tolerance)),
         ),
-        "You look for NaN on one side only. The reference can have one too.": (
-            lambda a, b, tolerance: _blind_to_nan(a.nan_to_num(1e9), b, tolerance)
+        "mean": (
+            "A mean lets one wrong entry hide among many right ones. Use the largest.",
+            lambda a, b, tolerance: _first_true(~((a - b).abs().flatten(1).mean(1) <= tolerance)),
         ),
-        "A difference of exactly the tolerance is still within it.": lambda a, b, tolerance: (
-            _first_true(~((a - b).abs().flatten(1).amax(1) < tolerance))
+        "one_side": (
+            "You look for NaN on one side only. The reference can have one too.",
+            lambda a, b, tolerance: _blind_to_nan(a.nan_to_num(1e9), b, tolerance),
+        ),
+        "boundary": (
+            "A difference of exactly the tolerance is still within it.",
+            lambda a, b, tolerance: _first_true(~((a - b).abs().flatten(1).amax(1) < tolerance)),
         ),
     },
 )
@@ -243,14 +260,17 @@ def _slices(draw: Draw) -> Iterator[Case]:
         "`torch.cat(pieces, dim=axis)`. If no axis is too small, any one piece is the answer.",
     ],
     mistakes={
-        "You always stack the pieces' rows. O and down are cut along the other axis.": (
-            lambda pieces, shape: torch.cat(pieces) if len(shape) == 2 else pieces[0]
+        "always_rows": (
+            "You always stack the pieces' rows. O and down are cut along the other axis.",
+            lambda pieces, shape: torch.cat(pieces) if len(shape) == 2 else pieces[0],
         ),
-        "A norm's gain is whole in every file. Joining its copies makes it too long.": (
-            lambda pieces, shape: join_shards(pieces, shape) if shape[1:] else torch.cat(pieces)
+        "norm_joined": (
+            "A norm's gain is whole in every file. Joining its copies makes it too long.",
+            lambda pieces, shape: join_shards(pieces, shape) if shape[1:] else torch.cat(pieces),
         ),
-        "A reshape gives the right size and the wrong order. Join along the axis that was cut.": (
-            lambda p, shape: torch.cat(p).reshape(shape) if len(shape) == 2 else p[0]
+        "reshaped": (
+            "A reshape gives the right size and the wrong order. Join along the axis that was cut.",
+            lambda p, shape: torch.cat(p).reshape(shape) if len(shape) == 2 else p[0],
         ),
     },
 )
@@ -282,13 +302,19 @@ def _all_heads(weight: Tensor, n_heads: int, n_kv_heads: int) -> Tensor:
         "View the rows as [group, head within the group, row of the head]. K is next to last.",
     ],
     mistakes={
-        "You take the rows as all of Q, then all of K, then all of V. Here they go group by "
-        "group.": lambda w, n, kv: _all_heads(w, n, kv)[n : n + kv].flatten(0, 1),
-        "These are the values, each group's last head. The key is the one before.": (
-            lambda w, n, kv: _all_heads(w, n, kv)[n // kv + 1 :: n // kv + 2].flatten(0, 1)
+        "not_grouped": (
+            "You take the rows as all of Q, then all of K, then all of V. Here they go group by "
+            "group.",
+            lambda w, n, kv: _all_heads(w, n, kv)[n : n + kv].flatten(0, 1),
         ),
-        "You take each group's second head. That is the key only if a group has one query head.": (
-            lambda w, n, kv: _all_heads(w, n, kv)[1 :: n // kv + 2].flatten(0, 1)
+        "values": (
+            "These are the values, each group's last head. The key is the one before.",
+            lambda w, n, kv: _all_heads(w, n, kv)[n // kv + 1 :: n // kv + 2].flatten(0, 1),
+        ),
+        "second_head": (
+            "You take each group's second head. That is the key only if a group has one query "
+            "head.",
+            lambda w, n, kv: _all_heads(w, n, kv)[1 :: n // kv + 2].flatten(0, 1),
         ),
     },
 )

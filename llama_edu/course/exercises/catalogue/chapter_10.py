@@ -60,13 +60,19 @@ def _corpora(draw: Draw) -> Iterator[Case]:
         "Slice `tokens[start : start + seq_len + 1]` for each start, and `torch.stack` them.",
     ],
     mistakes={
-        "The last window never comes up, so the last token is never learned. `randint` leaves out "
-        "its upper end already.": _windows_from(lambda count, _: range(count - 1)),
-        "The first window never comes up. Starts count from 0.": (
-            _windows_from(lambda count, _: range(1, count))
+        "no_last": (
+            "The last window never comes up, so the last token is never learned. `randint` leaves "
+            "out "
+            "its upper end already.",
+            _windows_from(lambda count, _: range(count - 1)),
         ),
-        "Windows begin only at multiples of seq_len. Here any start will do.": (
-            _windows_from(lambda count, seq_len: range(0, count, seq_len))
+        "no_first": (
+            "The first window never comes up. Starts count from 0.",
+            _windows_from(lambda count, _: range(1, count)),
+        ),
+        "aligned": (
+            "Windows begin only at multiples of seq_len. Here any start will do.",
+            _windows_from(lambda count, seq_len: range(0, count, seq_len)),
         ),
     },
 )
@@ -96,13 +102,19 @@ def _softmax_twice(logits: Tensor, tokens: Tensor) -> Tensor:
     context=torch.enable_grad,
     hints=["Give it a perfect prediction. Is the loss 0?", "What does `cross_entropy` expect?"],
     mistakes={
-        "`cross_entropy` takes logits and applies the softmax itself. Applied twice, it flattens "
-        "every prediction, and the loss can never get low.": _softmax_twice,
-        "The shift is gone, so the model is asked for the token that it has just read.": (
-            lambda x, t: cross_entropy(x.mT, t)
+        "softmax_twice": (
+            "`cross_entropy` takes logits and applies the softmax itself. Applied twice, it "
+            "flattens "
+            "every prediction, and the loss can never get low.",
+            _softmax_twice,
         ),
-        "The shift goes the wrong way: this predicts the previous token.": (
-            lambda x, t: cross_entropy(x[:, 1:].mT, t[:, :-1])
+        "no_shift": (
+            "The shift is gone, so the model is asked for the token that it has just read.",
+            lambda x, t: cross_entropy(x.mT, t),
+        ),
+        "shift_back": (
+            "The shift goes the wrong way: this predicts the previous token.",
+            lambda x, t: cross_entropy(x[:, 1:].mT, t[:, :-1]),
         ),
     },
 )
@@ -122,9 +134,12 @@ def next_token_loss(logits: Tensor, tokens: Tensor) -> Tensor:
         "The loss is −ln p.",
     ],
     mistakes={
-        "That is the perplexity. The loss is its natural logarithm.": 32000,
-        "That is in bits. Our loss uses the natural logarithm.": math.log2(32000),
-        "That is a logarithm to base 10. Our loss uses the natural one.": math.log10(32000),
+        "perplexity": ("That is the perplexity. The loss is its natural logarithm.", 32000),
+        "bits": ("That is in bits. Our loss uses the natural logarithm.", math.log2(32000)),
+        "base_ten": (
+            "That is a logarithm to base 10. Our loss uses the natural one.",
+            math.log10(32000),
+        ),
     },
 )
 def first_loss() -> float:
@@ -148,9 +163,9 @@ def _adamw(
         m, v = m * (1 - 0.9**step), v * (1 - 0.95**step)
     elif fault != "uncorrected":
         m, v = m / (1 - 0.9**step), v / (1 - 0.95**step)
-    divisors = {"inside": (v + 1e-8).sqrt(), "no root": v + 1e-8}
+    divisors = {"inside": (v + 1e-8).sqrt(), "no_root": v + 1e-8}
     move = m / divisors.get(fault, v.sqrt() + 1e-8)
-    shrink = {"no decay": 0, "unscaled": decay}.get(fault, lr * decay)
+    shrink = {"no_decay": 0, "unscaled": decay}.get(fault, lr * decay)
     return w - shrink * w - lr * (-move if fault == "uphill" else move)
 
 
@@ -163,13 +178,13 @@ def _adamw(
         "The weight then moves by −lr × (m / (√v + 1e-8) + decay × weight).",
     ],
     mistakes={
-        diagnosis: partial(_adamw, fault=fault)
+        fault: (diagnosis, partial(_adamw, fault=fault))
         for fault, diagnosis in {
             "uncorrected": "The averages start at 0, so early on they are too small. Correct them.",
             "multiplied": "The means are too small by those factors, so divide by them.",
             "inside": "Epsilon is inside the root. Unlike in RMSNorm, here it goes outside.",
-            "no root": "v is a mean square, so divide by its root.",
-            "no decay": "The weight decay is missing.",
+            "no_root": "v is a mean square, so divide by its root.",
+            "no_decay": "The weight decay is missing.",
             "unscaled": "The decay must be multiplied by the learning rate too.",
             "uphill": "The step goes along the gradient, which raises the loss. Subtract it.",
         }.items()
@@ -199,14 +214,18 @@ def _gradients(draw: Draw) -> Iterator[Case]:
         "Otherwise, scale by limit / length.",
     ],
     mistakes={
-        "You cut each entry off separately, which changes the direction. Scale the whole vector.": (
-            lambda g, limit: g.clamp(-limit, limit)
+        "each_entry": (
+            "You cut each entry off separately, which changes the direction. Scale the whole "
+            "vector.",
+            lambda g, limit: g.clamp(-limit, limit),
         ),
-        "A short gradient is stretched up to the limit. Leave it alone.": (
-            lambda g, limit: g * limit / g.norm()
+        "stretched": (
+            "A short gradient is stretched up to the limit. Leave it alone.",
+            lambda g, limit: g * limit / g.norm(),
         ),
-        "A long gradient is scaled to length 1, whatever the limit.": (
-            lambda g, limit: g / g.norm() if g.norm() > limit else g
+        "unit_length": (
+            "A long gradient is scaled to length 1, whatever the limit.",
+            lambda g, limit: g / g.norm() if g.norm() > limit else g,
         ),
     },
 )
@@ -218,10 +237,11 @@ def clip(gradient: Tensor, limit: float) -> Tensor:
 
 def _rate(step: int, steps: int, warmup: int, peak: float, *, fault: str) -> float:
     if step < warmup:
-        return peak * (step + (fault != "from 0")) / warmup
-    start, end = 0 if fault == "no shift" else warmup, steps - (fault != "short")
+        return peak * (step if fault == "from_0" else step + 1) / warmup
+    start = 0 if fault == "no_shift" else warmup
+    end = steps if fault == "short" else steps - 1
     height = (1 + math.cos(math.pi * (step - start) / (end - start))) / 2
-    return peak * (height if fault == "to 0" else 0.1 + 0.9 * height)
+    return peak * (height if fault == "to_0" else 0.1 + 0.9 * height)
 
 
 @exercise(
@@ -236,12 +256,12 @@ def _rate(step: int, steps: int, warmup: int, peak: float, *, fault: str) -> flo
         "After the warm-up, t = (step − warmup) / (steps − 1 − warmup) runs from 0 to 1.",
     ],
     mistakes={
-        diagnosis: partial(_rate, fault=fault)
+        fault: (diagnosis, partial(_rate, fault=fault))
         for fault, diagnosis in {
-            "from 0": "Step 0 has a rate of 0, and so is wasted. The climb counts step + 1.",
-            "no shift": "The cosine runs from step 0, so the rate drops when the warm-up ends.",
+            "from_0": "Step 0 has a rate of 0, and so is wasted. The climb counts step + 1.",
+            "no_shift": "The cosine runs from step 0, so the rate drops when the warm-up ends.",
             "short": "The last step is steps − 1, and there t must be exactly 1.",
-            "to 0": "The rate falls to 0. It should end at a tenth of the peak.",
+            "to_0": "The rate falls to 0. It should end at a tenth of the peak.",
         }.items()
     },
 )
@@ -285,15 +305,15 @@ def _weights_after(answer: Any, model: _Bigram, _: str, batches: Any, rates: Any
 
 def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: str) -> None:
     for windows, rate in zip(batches, rates, strict=True):
-        if fault != "no zero":
+        if fault != "no_zero":
             optimizer.zero_grad()
-        answers = windows[:, :-1] if fault == "no shift" else windows[:, 1:]
+        answers = windows[:, :-1] if fault == "no_shift" else windows[:, 1:]
         reduction = "sum" if fault == "sum" else "mean"
         cross_entropy(model(windows[:, :-1]).mT, answers, reduction=reduction).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), math.inf if fault == "no clip" else 1.0)
+        nn.utils.clip_grad_norm_(model.parameters(), math.inf if fault == "no_clip" else 1.0)
         group = optimizer.param_groups[0]
-        if fault not in ("no rate", "late"):
-            group["lr"] = 0 if fault == "no step" else rate
+        if fault not in ("no_rate", "late"):
+            group["lr"] = 0 if fault == "no_step" else rate
         optimizer.step()
         if fault == "late":
             group["lr"] = rate
@@ -310,16 +330,16 @@ def _training(model: Any, optimizer: Any, batches: Any, rates: Any, *, fault: st
         "`cross_entropy`, flatten batch and seq into one axis in both.",
     ],
     mistakes={
-        diagnosis: partial(_training, fault=fault)
+        fault: (diagnosis, partial(_training, fault=fault))
         for fault, diagnosis in {
-            "no step": "The weights never move. Are `backward` and `optimizer.step()` both called, "
+            "no_step": "The weights never move. Are `backward` and `optimizer.step()` both called, "
             "with no `zero_grad` between them?",
-            "no zero": "`backward` adds to the old gradients. Call `optimizer.zero_grad()` first.",
-            "no clip": "Nothing is clipped. Clip after `backward` and before `step`.",
-            "no rate": "The optimizer keeps its own learning rate. Set it before each `step`.",
+            "no_zero": "`backward` adds to the old gradients. Call `optimizer.zero_grad()` first.",
+            "no_clip": "Nothing is clipped. Clip after `backward` and before `step`.",
+            "no_rate": "The optimizer keeps its own learning rate. Set it before each `step`.",
             "late": "The rate is set after `step`, so each step uses the one before's.",
             "sum": "The losses are added up. Take their mean, as `cross_entropy` does unasked.",
-            "no shift": "The model is asked for the token that it just read. Shift the answers.",
+            "no_shift": "The model is asked for the token that it just read. Shift the answers.",
         }.items()
     },
 )

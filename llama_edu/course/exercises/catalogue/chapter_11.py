@@ -27,11 +27,16 @@ def _bias_on_every_rank(x: Tensor, weight: Tensor, bias: Tensor, world_size: int
     starter=_bias_on_every_rank,
     hints=["Try it with a weight of all zeros.", "How many times does the bias end up in the sum?"],
     mistakes={
-        "Every rank adds the bias, so the sum holds it world_size times. Add it once, after the "
-        "all-reduce.": _bias_on_every_rank,
-        "The bias is gone altogether.": lambda x, w, b, n: x @ w.T,
-        "The partial results are averaged. That mends the bias, but each is a part of one sum.": (
-            lambda x, w, b, n: x @ w.T / n + b
+        "bias_each": (
+            "Every rank adds the bias, so the sum holds it world_size times. Add it once, after "
+            "the "
+            "all-reduce.",
+            _bias_on_every_rank,
+        ),
+        "no_bias": ("The bias is gone altogether.", lambda x, w, b, n: x @ w.T),
+        "averaged": (
+            "The partial results are averaged. That mends the bias, but each is a part of one sum.",
+            lambda x, w, b, n: x @ w.T / n + b,
         ),
     },
 )
@@ -60,14 +65,17 @@ def _neurons(x: Tensor, gate: Tensor, up: Tensor, rank: int, ranks: int) -> Tens
         "`w.chunk(world_size, dim=0)[rank]` is this rank's rows. Then it is chapter 5's formula.",
     ],
     mistakes={
-        "That is the whole FFN. A rank has only its own neurons.": (
-            lambda x, g, u, d, rank, n: ffn_share(x, g, u, d, 0, 1)
+        "whole": (
+            "That is the whole FFN. A rank has only its own neurons.",
+            lambda x, g, u, d, rank, n: ffn_share(x, g, u, d, 0, 1),
         ),
-        "Every rank takes the first slice. Use `rank`.": (
-            lambda x, g, u, d, rank, n: ffn_share(x, g, u, d, 0, n)
+        "first_slice": (
+            "Every rank takes the first slice. Use `rank`.",
+            lambda x, g, u, d, rank, n: ffn_share(x, g, u, d, 0, n),
         ),
-        "These are the rank's neurons. They still have to go through its columns of down.": (
-            lambda x, g, u, d, rank, n: _neurons(x, g, u, rank, n)
+        "no_down": (
+            "These are the rank's neurons. They still have to go through its columns of down.",
+            lambda x, g, u, d, rank, n: _neurons(x, g, u, rank, n),
         ),
     },
 )
@@ -95,16 +103,19 @@ def _slices(draw: Draw) -> Iterator[Case]:
         "Clamp the row numbers so that the look-up is safe, then zero what is not yours.",
     ],
     mistakes={
-        "Other ranks' tokens get the nearest of your rows. They must get zeros.": (
-            lambda t, rows, first: rows[(t - first).clamp(0, len(rows) - 1)]
+        "clamped": (
+            "Other ranks' tokens get the nearest of your rows. They must get zeros.",
+            lambda t, rows, first: rows[(t - first).clamp(0, len(rows) - 1)],
         ),
-        "`first` is ignored, as if every rank held the start of the table.": (
-            lambda t, rows, first: partial_embedding(t, rows, 0)
+        "first_ignored": (
+            "`first` is ignored, as if every rank held the start of the table.",
+            lambda t, rows, first: partial_embedding(t, rows, 0),
         ),
-        "Tokens before `first` get a row too: a negative index counts from the end.": (
+        "negative": (
+            "Tokens before `first` get a row too: a negative index counts from the end.",
             lambda t, rows, first: (
                 rows[(t - first) % len(rows)] * (t - first < len(rows))[..., None]
-            )
+            ),
         ),
     },
 )
@@ -135,13 +146,18 @@ def _queries(n_heads: int, rank: int, ranks: int) -> range:
         "Query head h reads KV head h // (n_heads // n_kv_heads). List each of those once.",
     ],
     mistakes={
-        "You share out the KV heads themselves, which leaves some query heads without theirs. "
-        "Start from the query heads.": lambda n, kv, rank, ranks: [*_queries(kv, rank, ranks)],
-        "A KV head is listed once for each of its readers. One copy serves them all.": (
-            lambda n, kv, rank, ranks: [h * kv // n for h in _queries(n, rank, ranks)]
+        "shared_out": (
+            "You share out the KV heads themselves, which leaves some query heads without theirs. "
+            "Start from the query heads.",
+            lambda n, kv, rank, ranks: [*_queries(kv, rank, ranks)],
         ),
-        "That is chapter 4's tiling. Neighbouring query heads share a KV head.": (
-            lambda n, kv, rank, ranks: sorted({h % kv for h in _queries(n, rank, ranks)})
+        "repeated": (
+            "A KV head is listed once for each of its readers. One copy serves them all.",
+            lambda n, kv, rank, ranks: [h * kv // n for h in _queries(n, rank, ranks)],
+        ),
+        "tiled": (
+            "That is chapter 4's tiling. Neighbouring query heads share a KV head.",
+            lambda n, kv, rank, ranks: sorted({h % kv for h in _queries(n, rank, ranks)}),
         ),
     },
 )
@@ -174,14 +190,17 @@ def _per_rank(gradients: list[Tensor], weights: list[Tensor]) -> Tensor:
         "Each rank finds `gradient @ weight`. All of them used the same x.",
     ],
     mistakes={
-        "That is one rank's view. x affects the loss through every rank's outputs.": (
-            lambda gradients, weights: gradients[0] @ weights[0]
+        "one_rank": (
+            "That is one rank's view. x affects the loss through every rank's outputs.",
+            lambda gradients, weights: gradients[0] @ weights[0],
         ),
-        "The ranks' gradients are averaged. Each is a separate effect of x, so they add up.": (
-            lambda gradients, weights: _per_rank(gradients, weights).mean(0)
+        "averaged": (
+            "The ranks' gradients are averaged. Each is a separate effect of x, so they add up.",
+            lambda gradients, weights: _per_rank(gradients, weights).mean(0),
         ),
-        "They are laid side by side, as the outputs were. But each is about the whole of x.": (
-            lambda gradients, weights: torch.cat(list(_per_rank(gradients, weights)), dim=-1)
+        "joined": (
+            "They are laid side by side, as the outputs were. But each is about the whole of x.",
+            lambda gradients, weights: torch.cat(list(_per_rank(gradients, weights)), dim=-1),
         ),
     },
 )
@@ -196,14 +215,17 @@ def column_backward(gradients: list[Tensor], weights: list[Tensor]) -> Tensor:
     chapter=11,
     hints=["What is being added up, and how often?", "Two vectors of dim numbers in each block."],
     mistakes={
-        "That is half. A block has two all-reduces, and a float16 takes 2 bytes.": 80 * 8192 * 2,
-        "That is for all 8 ranks. How much does one put in?": 8 * 80 * 2 * 8192 * 2,
-        "That includes the embedding's. Count only the blocks'.": 161 * 8192 * 2,
-        "That is one block. There are 80.": 2 * 8192 * 2,
-        "Each rank's partial sum has the full width of the stream, not an eighth.": 80
-        * 2
-        * 1024
-        * 2,
+        "half": (
+            "That is half. A block has two all-reduces, and a float16 takes 2 bytes.",
+            80 * 8192 * 2,
+        ),
+        "all_ranks": ("That is for all 8 ranks. How much does one put in?", 8 * 80 * 2 * 8192 * 2),
+        "embedding": ("That includes the embedding's. Count only the blocks'.", 161 * 8192 * 2),
+        "one_block": ("That is one block. There are 80.", 2 * 8192 * 2),
+        "narrow": (
+            "Each rank's partial sum has the full width of the stream, not an eighth.",
+            80 * 2 * 1024 * 2,
+        ),
     },
 )
 def all_reduce_bytes() -> int:

@@ -19,9 +19,12 @@ from llama_edu.course.exercises.exercise import Case, Draw, exercise
         "How many bytes is that, and how long does it take?",
     ],
     mistakes={
-        "That is the limit set by arithmetic. Decoding one text waits for memory.": 4e12 / 16e9,
-        "A float16 weight takes 2 bytes, not 1.": 12.5,
-        "That is seconds per token. Turn it over.": 0.16,
+        "arithmetic": (
+            "That is the limit set by arithmetic. Decoding one text waits for memory.",
+            4e12 / 16e9,
+        ),
+        "one_byte": ("A float16 weight takes 2 bytes, not 1.", 12.5),
+        "inverted": ("That is seconds per token. Turn it over.", 0.16),
     },
 )
 def speed_limit() -> float:
@@ -41,17 +44,21 @@ def speed_limit() -> float:
         "The pass takes the longer of the two, and yields `tokens` tokens.",
     ],
     mistakes={
-        "The weights are read again for each token. One pass reads them once.": (
-            lambda n, size, flops, bandwidth, peak: 1 / max(size / bandwidth, flops / peak)
+        "read_again": (
+            "The weights are read again for each token. One pass reads them once.",
+            lambda n, size, flops, bandwidth, peak: 1 / max(size / bandwidth, flops / peak),
         ),
-        "You add the two times. At best they overlap, so the limit is the longer one.": (
-            lambda n, size, flops, bandwidth, peak: n / (size / bandwidth + n * flops / peak)
+        "added": (
+            "You add the two times. At best they overlap, so the limit is the longer one.",
+            lambda n, size, flops, bandwidth, peak: n / (size / bandwidth + n * flops / peak),
         ),
-        "The arithmetic is counted for one token. Every token needs its own.": (
-            lambda n, size, flops, bandwidth, peak: n / max(size / bandwidth, flops / peak)
+        "one_token": (
+            "The arithmetic is counted for one token. Every token needs its own.",
+            lambda n, size, flops, bandwidth, peak: n / max(size / bandwidth, flops / peak),
         ),
-        "That is the time of a pass. Divide the tokens by it.": (
-            lambda n, size, flops, bandwidth, peak: max(size / bandwidth, n * flops / peak)
+        "time": (
+            "That is the time of a pass. Divide the tokens by it.",
+            lambda n, size, flops, bandwidth, peak: max(size / bandwidth, n * flops / peak),
         ),
     },
 )
@@ -84,7 +91,7 @@ def _absorbing(largest: Tensor, total: Tensor, scores: Tensor, *, fault: str) ->
         "Multiply the old total by exp(old largest − new largest), and add the new terms.",
     ],
     mistakes={
-        diagnosis: partial(_absorbing, fault=fault)
+        fault: (diagnosis, partial(_absorbing, fault=fault))
         for fault, diagnosis in {
             "none": "The old total is still relative to the old largest score. Rescale it.",
             "sign": "The old total grows. Against a larger maximum, it must shrink.",
@@ -128,17 +135,21 @@ def _mix(first: Tensor, out_1: Tensor, second: Tensor, out_2: Tensor) -> Tensor:
         "A tile's true total is sum × exp(top). Subtract the larger top from both before the exp.",
     ],
     mistakes={
-        "A plain mean gives the tiles equal say. Weight each by its share of the softmax.": (
-            lambda m1, s1, o1, m2, s2, o2: (o1 + o2) / 2
+        "plain_mean": (
+            "A plain mean gives the tiles equal say. Weight each by its share of the softmax.",
+            lambda m1, s1, o1, m2, s2, o2: (o1 + o2) / 2,
         ),
-        "The two sums are relative to different maxima. Bring them to one before comparing.": (
-            lambda m1, s1, o1, m2, s2, o2: _mix(s1, o1, s2, o2)
+        "unscaled": (
+            "The two sums are relative to different maxima. Bring them to one before comparing.",
+            lambda m1, s1, o1, m2, s2, o2: _mix(s1, o1, s2, o2),
         ),
-        "exp(top) overflows. Subtract the larger top first.": (
-            lambda m1, s1, o1, m2, s2, o2: _mix(s1 * m1.exp(), o1, s2 * m2.exp(), o2)
+        "overflow": (
+            "exp(top) overflows. Subtract the larger top first.",
+            lambda m1, s1, o1, m2, s2, o2: _mix(s1 * m1.exp(), o1, s2 * m2.exp(), o2),
         ),
-        "Only the tops decide the weights. A tile's share also grows with its `sum`.": (
-            lambda m1, s1, o1, m2, s2, o2: torch.lerp(o2, o1, (m1 - m2).sigmoid())
+        "tops_only": (
+            "Only the tops decide the weights. A tile's share also grows with its `sum`.",
+            lambda m1, s1, o1, m2, s2, o2: torch.lerp(o2, o1, (m1 - m2).sigmoid()),
         ),
     },
 )
@@ -166,10 +177,14 @@ def _to_pack(draw: Draw) -> Iterator[Case]:
         "Within a panel, the column must change more slowly than the row. Transpose, and flatten.",
     ],
     mistakes={
-        "That is the order it had: row after row.": lambda w, rows: w.flatten(),
-        "That is the whole transpose, with no panels.": lambda w, rows: w.T.flatten(),
-        "A panel gets rows from all over the matrix. It takes neighbouring ones.": (
-            lambda w, rows: w.unflatten(0, (rows, -1)).permute(1, 2, 0).flatten()
+        "unchanged": ("That is the order it had: row after row.", lambda w, rows: w.flatten()),
+        "transposed": (
+            "That is the whole transpose, with no panels.",
+            lambda w, rows: w.T.flatten(),
+        ),
+        "strided": (
+            "A panel gets rows from all over the matrix. It takes neighbouring ones.",
+            lambda w, rows: w.unflatten(0, (rows, -1)).permute(1, 2, 0).flatten(),
         ),
     },
 )
@@ -214,27 +229,36 @@ def _steps(weight: Tensor, largest: Tensor) -> Tensor:
         "Divide by the scale, round, and convert. What is the scale of a row of zeros?",
     ],
     mistakes={
-        "One scale serves the whole matrix, so a quiet row loses its digits. Use one a row.": (
-            lambda w: _steps(w, w.abs().max()).round().to(torch.int8)
+        "one_scale": (
+            "One scale serves the whole matrix, so a quiet row loses its digits. Use one a row.",
+            lambda w: _steps(w, w.abs().max()).round().to(torch.int8),
         ),
-        "The scales are per column. A row is one output, so its scale can be applied afterwards.": (
-            lambda w: _steps(w, w.abs().amax(0)).round().to(torch.int8)
+        "per_column": (
+            "The scales are per column. A row is one output, so its scale can be applied "
+            "afterwards.",
+            lambda w: _steps(w, w.abs().amax(0)).round().to(torch.int8),
         ),
-        "A row of zeros gives 0 / 0, and NaN has no int8 value: what it turns into depends on the "
-        "machine. Keep the scale above zero.": lambda w: (
-            (127 * w / w.abs().amax(1, keepdim=True)).round().to(torch.int8)
+        "zero_row": (
+            "A row of zeros gives 0 / 0, and NaN has no int8 value: what it turns into depends on "
+            "the "
+            "machine. Keep the scale above zero.",
+            lambda w: (127 * w / w.abs().amax(1, keepdim=True)).round().to(torch.int8),
         ),
-        "Converting cuts towards zero, which shrinks every weight a little. Round first.": (
-            lambda w: _steps(w, w.abs().amax(1, keepdim=True)).to(torch.int8)
+        "truncated": (
+            "Converting cuts towards zero, which shrinks every weight a little. Round first.",
+            lambda w: _steps(w, w.abs().amax(1, keepdim=True)).to(torch.int8),
         ),
-        "The scale comes from the largest value. It must be the largest absolute value.": (
-            lambda w: _steps(w, w.amax(1, keepdim=True)).round().to(torch.int8)
+        "no_abs": (
+            "The scale comes from the largest value. It must be the largest absolute value.",
+            lambda w: _steps(w, w.amax(1, keepdim=True)).round().to(torch.int8),
         ),
-        "The scales have lost their axis, and line up with the columns. Pass `keepdim=True`.": (
-            lambda w: _steps(w, w.abs().amax(1)).round().to(torch.int8)
+        "axis_lost": (
+            "The scales have lost their axis, and line up with the columns. Pass `keepdim=True`.",
+            lambda w: _steps(w, w.abs().amax(1)).round().to(torch.int8),
         ),
-        "An int8 stops at 127, and 128 wraps round to −128. Divide by 127.": (
-            lambda w: _steps(w, w.abs().amax(1, keepdim=True) * 127 / 128).round().to(torch.int8)
+        "wraps": (
+            "An int8 stops at 127, and 128 wraps round to −128. Divide by 127.",
+            lambda w: _steps(w, w.abs().amax(1, keepdim=True) * 127 / 128).round().to(torch.int8),
         ),
     },
 )

@@ -1,0 +1,75 @@
+"""What ModelArgs and RopeScaling do with the values that they are given."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+from llama_edu.errors import LlamaEduError, require_int, require_number
+
+DERIVED: Any = None  # left out by the caller; an int once __post_init__ has run
+
+
+class Derives:
+    """For a frozen dataclass: fills in what was left out, and remembers that it did."""
+
+    _derived: tuple[str, ...] = ()
+
+    def _derive(self, **defaults: int) -> None:
+        left_out = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        vars(self).update(left_out, _derived=tuple(left_out))
+
+    def replace(self, **changes: Any) -> Self:
+        """A changed copy. Sizes that were derived, not given, are derived anew."""
+        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+        given = {name: getattr(self, name) for name in names if name not in self._derived}
+        return type(self)(**given | changes)
+
+
+def check_fields(args: Any, scaling_type: type) -> None:
+    for name in ("vocab_size", "dim", "n_layers", "n_heads", "multiple_of", "max_seq_len"):
+        require_int(name, getattr(args, name))
+    for name in ("n_kv_heads", "head_dim", "ffn_dim", "sliding_window"):
+        if getattr(args, name) is not None:
+            require_int(name, getattr(args, name))
+    for name in ("tie_embeddings", "qkv_bias", "out_bias", "ffn_bias", "qk_norm"):
+        if not isinstance(value := getattr(args, name), bool):
+            raise LlamaEduError(f"{name} is {value!r}, but must be True or False.")
+    require_number("norm_eps", args.norm_eps, zero_ok=True)
+    require_number("rope_theta", args.rope_theta)
+    if args.ffn_dim_multiplier is not None:
+        require_number("ffn_dim_multiplier", args.ffn_dim_multiplier)
+    if not isinstance(args.rope_scaling, scaling_type | None):
+        raise LlamaEduError(f"rope_scaling is {args.rope_scaling!r}; pass a RopeScaling.")
+    if args.sliding_layers is not None:
+        check_layers("sliding_layers", args.sliding_layers, args.n_layers)
+    if args.head_dim is None and args.dim % args.n_heads:
+        raise LlamaEduError(
+            f"dim ({args.dim}) must be divisible by n_heads ({args.n_heads}), "
+            "unless you give head_dim."
+        )
+
+
+def check_layers(name: str, layers: object, n_layers: int) -> None:
+    if not isinstance(layers, tuple) or any(layer not in range(n_layers) for layer in layers):
+        raise LlamaEduError(
+            f"{name} is {layers!r}, but must be a tuple of layer numbers from 0 to {n_layers - 1}."
+        )
+
+
+def check_sizes(args: Any) -> None:
+    """Once all have been derived."""
+    require_int("ffn_dim", args.ffn_dim)
+    if args.n_heads % args.n_kv_heads:
+        raise LlamaEduError(
+            f"n_heads ({args.n_heads}) must be divisible by n_kv_heads ({args.n_kv_heads}), "
+            "so that every KV head serves the same number of query heads."
+        )
+    if args.head_dim % 2:
+        raise LlamaEduError(f"head_dim ({args.head_dim}) must be even: RoPE rotates pairs.")
+
+
+def check_scaling(scaling: Any) -> None:
+    for name in ("factor", "low_freq_factor", "high_freq_factor"):
+        require_number(f"RoPE scaling's {name}", getattr(scaling, name))
+    require_int("RoPE scaling's original length", scaling.original_max_seq_len)
+    if scaling.low_freq_factor >= scaling.high_freq_factor:
+        raise LlamaEduError(f"low_freq_factor must be below high_freq_factor in {scaling}.")

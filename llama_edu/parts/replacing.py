@@ -1,0 +1,41 @@
+"""Replace a model's submodules: for a while, or in a copy."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from torch import nn
+
+M = TypeVar("M", bound=nn.Module)
+Replace = Callable[[str, nn.Module], None]
+
+
+@contextmanager
+def replacing(model: nn.Module) -> Iterator[Replace]:
+    """Yields replace(name, module). Whatever happens, each replacement is undone at the end."""
+    originals: list[tuple[str, nn.Module]] = []
+
+    def replace(name: str, module: nn.Module) -> None:
+        originals.append((name, model.get_submodule(name)))
+        model.set_submodule(name, module)
+
+    try:
+        yield replace
+    finally:
+        for name, original in reversed(originals):
+            model.set_submodule(name, original)
+
+
+def frozen_copy(module: M) -> M:
+    """New modules with the same hooks and settings, around the same weights, which are not copied
+    and get no gradients. Replacing a part of the one leaves the other alone."""
+    twin = copy.copy(module)
+    for name, registry in vars(nn.Module()).items():  # of children, parameters and hooks
+        if isinstance(registry, dict | set):
+            vars(twin)[name] = vars(module)[name].copy()
+    for name, weight in module.named_parameters(recurse=False, remove_duplicate=False):
+        twin._parameters[name] = nn.Parameter(weight.detach(), requires_grad=False)
+    for name, child in module._modules.items():
+        twin._modules[name] = None if child is None else frozen_copy(child)
+    return twin

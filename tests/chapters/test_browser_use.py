@@ -1,0 +1,131 @@
+"""Using JupyterLab as people do: leaving and returning, a laptop's screen, the dark theme."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from browser import EXPLORER, NEEDS_A_BROWSER, jupyterlab
+from PIL import Image
+from playwright.sync_api import expect
+from support.helpers import HF_SMALL, NOTEBOOKS, write_json
+
+import llama_edu as le
+from llama_edu.stages.versions import FINISHED
+
+pytestmark = NEEDS_A_BROWSER
+SETUP = (
+    "import llama_edu as le\nfrom llama_edu import course\nfrom llama_edu.course import explorers"
+)
+PATIENTLY = {"timeout": 60_000}
+
+
+@pytest.fixture
+def lab():
+    with jupyterlab((1366, 768)) as lab:
+        yield lab
+
+
+def test_a_saved_chapter_shows_its_pictures_after_a_restart(lab):
+    page, name = lab.page, NOTEBOOKS[2].name
+    lab.open(name)
+    lab.run_all()
+    expect(page.locator(EXPLORER)).to_have_count(4, **PATIENTLY)
+    pictures = page.locator(".jp-OutputArea img:not(.llama-edu-explorer img)").count()
+    lab.command("docmanager:save")
+    expect(page.locator(EXPLORER)).to_have_count(4)  # saving does not end the live ones
+    lab.close()
+    lab.open(name)
+    expect(page.locator(".jp-OutputArea img")).to_have_count(pictures + 4, **PATIENTLY)
+    assert page.locator("[data-mime-type*='widget-view']").count() == 0
+
+
+def test_progress_and_the_own_file_are_there_after_a_restart(lab):
+    page = lab.page
+    lab.open_cells(SETUP, "course.check('rms_by_hand', 1.4)", "course.check_stage('norm')")
+    lab.run_all()
+    lab.command("docmanager:save")
+    page.get_by_role("link", name="Open my_llama.py").click()
+    expect(page.locator(".jp-FileEditor")).to_contain_text("class RMSNorm", **PATIENTLY)
+    (lab.folder / "notebooks" / "my_llama.py").write_text(FINISHED, encoding="utf-8")
+    lab.open("scratch.ipynb")
+    lab.close()
+    lab.open_cells(SETUP, "course.check_stage('norm')", "course.summary(2)")
+    lab.run_all()
+    expect(page.locator(".jp-OutputArea table")).to_contain_text("2 of 7 passed", **PATIENTLY)
+
+
+def test_the_designer_counts_right_over_any_sequence(lab, tmp_path):
+    """The count is in a picture, so the notebook copies each frame's title into a label."""
+    page = lab.page
+    mirror = (
+        "import ipywidgets\n"
+        "designer, title = explorers.ModelDesigner(), ipywidgets.Label().add_class('title')\n"
+        "def copy(_): title.value = designer.live.figure.axes[0].texts[-1].get_text()\n"
+        "designer.picture.observe(copy, 'value')\n"
+        "display(designer, title)"
+    )
+    lab.open_cells(SETUP, mirror)
+    lab.run_all()
+
+    def shows(args):
+        total = f"{le.count_parameters(args).total:,} parameters"
+        expect(page.locator(".title")).to_contain_text(total, **PATIENTLY)
+        page.wait_for_timeout(700)  # time for the browser to send a value back
+        assert total in page.locator(".title").text_content()
+
+    def type_vocabulary(size):
+        readout = page.locator(".widget-slider", has_text="vocabulary V").locator(".widget-readout")
+        readout.fill(str(size))
+        readout.press("Enter")
+
+    odd = HF_SMALL | {"vocab_size": 300_001, "num_hidden_layers": 200, "hidden_size": 72}
+    file = write_json(tmp_path / "odd.json", odd)
+
+    def upload():
+        with page.expect_file_chooser() as chooser:
+            page.locator(".widget-upload").click()
+        chooser.value.set_files(file)
+
+    def paste():
+        page.locator(f"{EXPLORER} textarea").fill(json.dumps(odd))
+
+    def choose(preset):
+        page.locator(f"{EXPLORER} select").select_option(label=preset)
+        shows(le.read_config(preset))
+
+    for preset in ("Qwen2.5-3B", "Llama-3.1-8B", "Toy", "Llama-2-7B", "SmolLM2-135M"):
+        choose(preset)
+    type_vocabulary(50257)
+    shows(le.read_config("SmolLM2-135M").replace(vocab_size=50257))
+    choose("SmolLM2-135M")
+    for give in (paste, paste, upload, upload):
+        give()
+        shows(le.read_config(file))
+        type_vocabulary(999)
+        shows(le.read_config(file).replace(vocab_size=999))
+    choose("Llama-3.1-8B")
+
+
+def test_the_source_viewer_reads_in_the_dark_theme(lab):
+    lab.open_cells(SETUP, "explorers.SourceViewer({'norm': (le.RMSNorm, le.repeat_kv)})")
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    lab.page.wait_for_selector("body[data-jp-theme-light='false']", state="attached")
+    lab.run_all()
+    code = lab.page.locator(".widget-html pre").first
+    assert code.evaluate("pre => getComputedStyle(pre).color") == "rgb(0, 0, 0)"
+    lab.page.wait_for_selector("#jupyterlab-splash", state="detached")
+    assert np.median(np.asarray(Image.open(io.BytesIO(code.screenshot())).convert("L"))) > 240
+
+
+def test_shift_enter_leaves_the_controls_and_the_picture_in_sight(lab):
+    page = lab.page
+    lab.open(NOTEBOOKS[2].name)
+    lab.run_all()
+    cell = page.locator(".jp-CodeCell", has_text="explorers.turning_pair()")
+    cell.locator(".cm-content").click()
+    page.keyboard.press("Shift+Enter")
+    page.wait_for_timeout(4000)
+    expect(cell.locator(EXPLORER)).to_be_in_viewport(ratio=0.98)
+    labels = "b => getComputedStyle(b, '::after').content"
+    assert "play" in page.locator(".widget-play button").first.evaluate(labels)

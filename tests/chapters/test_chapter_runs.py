@@ -1,0 +1,122 @@
+"""Whole chapters in real kernels, in the situations that the strict nbval run does not cover."""
+
+import ast
+import shutil
+import socket
+
+import nbformat
+import pytest
+import torch
+from support.helpers import (
+    FEATURES,
+    NOTEBOOKS,
+    ROOT,
+    byte_tokenizer,
+    execute,
+    printed,
+    read_notebook,
+    run_python,
+    small_model,
+)
+
+import llama_edu as le
+from llama_edu import course
+from llama_edu.course.exercises.exercise import EXERCISES
+from llama_edu.course.progress import work_folder
+from llama_edu_hooks import BROKEN_CLAIM
+
+each_chapter = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
+START = "from llama_edu import course; print(course.start().source)"
+
+
+def solved(source):
+    """The cell as a learner would leave it: its own `def` lines, with the solutions' bodies."""
+    tree = ast.parse(source)
+    for index, node in enumerate(tree.body):
+        if isinstance(node, ast.FunctionDef):
+            node.body = ast.parse(EXERCISES[node.name].code).body[0].body
+        elif isinstance(node, ast.Assign):
+            tree.body[index] = ast.parse(EXERCISES[node.targets[0].id].code)
+    return ast.unparse(tree)
+
+
+@pytest.mark.thorough
+@each_chapter
+def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
+    """Each chapter says that it fell back, runs to its end, and passes every exercise and stage.
+    Then every cell is run again, from the last to the first, and the model must be as it was."""
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    shutil.copy(
+        ROOT / "tests/support/right_files/complex_and_einsum.py", work_folder() / "my_llama.py"
+    )
+    notebook = read_notebook(path)
+    sources = [
+        solved(cell.source) if "exercise" in cell.metadata.get("tags", []) else cell.source
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+    ]
+    unbroken = (
+        "fresh = le.load_model('tiny', model.device, torch.float32)\n"
+        "assert torch.equal(chapter.model(chapter.passage), fresh(chapter.passage))\n"
+        "assert repr(chapter.model) == repr(fresh)"
+    )
+    twice = [*sources, *reversed(sources)]
+    notebook.cells = [nbformat.v4.new_code_cell(source) for source in [*twice, unbroken]]
+    cells = execute(notebook)
+    assert "runs on the small bundled model" in printed(cells[1]).splitlines()[0]
+    verdicts = [printed(c) for c in cells if "check(" in c.source or "check_stage(" in c.source]
+    assert len(verdicts) >= 12 and all(verdict.startswith("✓") for verdict in verdicts), verdicts
+    summary = printed(next(cell for cell in cells if "course.summary(" in cell.source))
+    assert "✓ passed" in summary and not any("○" in printed(cell) for cell in cells)
+    assert not any(BROKEN_CLAIM in printed(cell) for cell in cells[: len(sources)])
+    if path == NOTEBOOKS[0]:  # the demonstrations that the bundled model does not bear out
+        notes = "".join(map(printed, cells))
+        assert all(f"There, the {what}" in notes for what in ("nearest", "next", "model is far"))
+
+
+@pytest.mark.thorough
+def test_another_model_under_nbval_lax(tmp_path):
+    """Other sizes, a BOS token, an untied head, scaled RoPE, biases, q/k norms and a window."""
+    features = FEATURES["qwen2"] | FEATURES["llama3"] | {"out_bias": True, "qk_norm": True}
+    le.save_model(
+        small_model(vocab_size=257, **features | {"sliding_window": 40}), tmp_path, byte_tokenizer()
+    )
+    chapters = [path for path in NOTEBOOKS if "training" not in path.name]  # it uses its own models
+    result = run_python(
+        "-m",
+        "pytest",
+        "-q",
+        "--nbval-lax",
+        *chapters,
+        cwd=ROOT,
+        timeout=1800,
+        LLAMA_EDU_MODEL=tmp_path,
+    )
+    assert result.returncode == 0, result.stdout[-4000:]
+
+
+def test_a_closed_port_makes_a_chapter_fall_back_but_not_load_model(tmp_path):
+    script = START + "; import llama_edu; llama_edu.load_model('HuggingFaceTB/SmolLM2-135M')"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        result = run_python("-c", script, HF_ENDPOINT=hub, HF_HUB_CACHE=tmp_path, HF_HUB_OFFLINE=0)
+    notice, why, _, model, prose, source = result.stdout.splitlines()
+    assert (
+        "bundled model" in notice
+        and "ConnectError" in why
+        and "HF_ENDPOINT" in why
+        and source == "tiny"
+    )
+    assert "Model: tiny" in model and "prose describes SmolLM2" in prose
+    assert result.returncode and "Can't reach the model hub" in result.stderr
+
+
+def test_a_chosen_model_is_used_or_refused_but_never_replaced(saved, monkeypatch, capsys):
+    monkeypatch.setattr(torch, "set_printoptions", lambda **_: None)
+    monkeypatch.setenv("LLAMA_EDU_MODEL", str(saved))
+    assert not course.start().is_smollm2 and "prose describes SmolLM2" in capsys.readouterr().out
+    monkeypatch.setenv("LLAMA_EDU_MODEL", str(saved / "missing"))
+    with pytest.raises(le.LlamaEduError, match="missing"):
+        course.start()

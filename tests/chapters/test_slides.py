@@ -1,0 +1,86 @@
+"""The show's keys and buttons. test_browser.py steps through every chapter's slides."""
+
+import re
+
+import pytest
+from browser import NEEDS_A_BROWSER, SHOW, SLIDE, jupyterlab, presses, start_show
+from playwright.sync_api import expect
+from support.helpers import NOTEBOOKS, ROOT, read_notebook
+
+from llama_edu.classroom.site.pages import anchor
+
+
+def on_the_lecture_route(path):
+    return [c for c in read_notebook(path).cells if "lecture" in c.metadata.get("tags", [])]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
+def test_the_lecture_route_has_no_practice_and_nothing_empty(path):
+    cells = on_the_lecture_route(path)
+    assert not any("✎" in cell.source or cell.get("outputs") == [] for cell in cells)
+    assert 8 <= sum(cell.metadata.slideshow.slide_type == "slide" for cell in cells) <= 25
+
+
+def test_the_teaching_guide_names_real_headings_of_the_lecture_route():
+    guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
+    named = set()
+    for number, row in re.findall(r"^\| (\d+) \|(.*“.*)", guide, flags=re.MULTILINE):
+        text = "\n".join(cell.source for cell in on_the_lecture_route(NOTEBOOKS[int(number) - 1]))
+        headings = [anchor(line) for line in re.findall(r"^#+ .*", text, flags=re.MULTILINE)]
+        for name in re.findall("“(.*?)”", row):
+            assert anchor(name) in headings, (number, name)
+            named.add(int(number))
+    assert named == set(range(1, len(NOTEBOOKS) + 1))
+
+
+class TestInABrowser:
+    pytestmark = NEEDS_A_BROWSER
+
+    def test_from_a_saved_chapter_to_a_live_explorer_and_out_again(self):
+        cells = read_notebook(NOTEBOOKS[2]).cells
+        with jupyterlab() as lab:
+            page = lab.page
+            lab.open(NOTEBOOKS[2].name)
+            start_show(lab, "Lecture")
+            page.get_by_label("Go to a section").select_option(label="Explore: the clocks")
+            page.keyboard.press("ArrowRight")
+            page.get_by_role("button", name="Run all cells, to start").click()
+            page.locator(f"{SLIDE} .noUi-handle").first.wait_for()
+            assert "Notice" not in next(presses(page))["text"]
+            for key in ("b", "d", "d", "F5", "PageDown"):  # what clickers send edits nothing
+                page.keyboard.press(key)
+            assert "Notice" in next(presses(page))["text"]
+
+            lab.command("apputils:notify", message="News", options={"autoClose": False})
+            toast = page.locator(".Toastify__toast").first
+            toast.wait_for(state="attached")
+            page.wait_for_timeout(1000)
+            on_top = f"""toast => {{ const box = toast.getBoundingClientRect();
+                return !!document.elementFromPoint(box.x + 9, box.y + 9).closest('{SHOW}') }}"""
+            assert toast.evaluate(on_top)
+
+            page.keyboard.press("Escape")
+            expect(page.locator(SHOW)).to_have_count(0)
+            active = page.locator(".jp-Cell.jp-mod-active")
+            expect(active).to_contain_text("explorers.clocks()")
+            expect(active).to_be_in_viewport()
+            assert page.locator(".jp-Notebook .jp-Cell").count() == len(cells)
+
+            start_show(lab, "Lecture", at_cell=None)
+            assert page.locator(f"{SLIDE} .noUi-handle").count() == 2
+
+    def test_code_is_edited_and_run_on_its_slide_and_long_results_get_pages(self):
+        with jupyterlab() as lab:
+            page = lab.page
+            lab.open_cells("print(*range(6), sep='\\n')")
+            start_show(lab, "Slides")
+            page.locator(f"{SLIDE} .cm-content").click()
+            page.keyboard.press("ControlOrMeta+a")
+            page.keyboard.insert_text("print(*range(50), sep='\\n')")
+            page.keyboard.press("Shift+Enter")
+            expect(page.locator(f"{SHOW} .place")).to_have_text("1a / 1", timeout=60_000)
+            seen = list(presses(page))
+            lines = "\n".join(press["text"] for press in seen).split()
+            assert lines[-50:] == [str(n) for n in range(50)] and not any(p["cut"] for p in seen)
+            page.get_by_role("button", name="Leave").click()
+            expect(page.locator(".jp-Cell .cm-content")).to_contain_text("range(50)")

@@ -1,0 +1,158 @@
+"""The exported site, with its recorded explorers, opened from a folder with the network blocked."""
+
+import numpy as np
+import pytest
+from browser import BROKEN_IMAGES, NEEDS_A_BROWSER, RAW_FORMULAS, new_page
+from PIL import Image
+from playwright.sync_api import expect
+from support.helpers import NOTEBOOKS, read_notebook
+
+from llama_edu.classroom.export import export_html
+from llama_edu.classroom.site.recording import live_explorers
+
+pytestmark = NEEDS_A_BROWSER
+PAGES = ["index", *(path.stem for path in NOTEBOOKS), "glossary", "reference"]
+CUT_WITH_NO_SIGN = """() => [...document.querySelectorAll('article *')].filter(node =>
+    getComputedStyle(node).overflowX !== 'visible' && node.scrollWidth > node.clientWidth + 1
+    && node.checkVisibility() && !node.closest('mjx-container, select')
+    && !(node.closest('.highlight')?.parentNode ?? node).nextElementSibling
+        ?.querySelector('.cue span')?.checkVisibility()).map(node => node.outerHTML.slice(0, 99))"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LLAMA_EDU_DEVICE", "cpu")
+        return export_html(tmp_path_factory.mktemp("site"), explorers=True).parent
+
+
+def visit(page, site, name):
+    page.goto((site / f"{name}.html").as_uri())
+    page.wait_for_function("!document.querySelector('.math:not(:has(mjx-container))')")
+    page.evaluate("[...document.images].forEach(image => image.loading = 'eager')")
+    page.wait_for_function("[...document.images].every(image => image.complete)")
+    page.evaluate("document.fonts.ready.then(() => new Promise(requestAnimationFrame))")
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(390, "dark"), (1280, "light")])
+def test_every_page_can_be_read(site, width, scheme):
+    with new_page((width, 800)) as page:
+        page.emulate_media(color_scheme=scheme)
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        for name in PAGES:
+            visit(page, site, name)
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
+            for fault in (BROKEN_IMAGES, CUT_WITH_NO_SIGN):
+                assert page.evaluate(fault) == [], name
+            assert page.evaluate(RAW_FORMULAS, "article p") == []
+            assert page.locator("mjx-merror").count() == 0
+            for diagram in page.locator("article img[src$='.svg']").all():
+                assert diagram.bounding_box()["width"] >= 800
+        is_dark = page.evaluate("+getComputedStyle(document.body).color.match(/\\d+/)[0] > 127")
+        assert is_dark == (scheme == "dark") and page.blocked == [] and errors == []
+
+
+def test_a_figure_can_be_enlarged_on_a_phone(site):
+    with new_page((390, 800)) as page:
+        visit(page, site, NOTEBOOKS[1].stem)
+        figure = page.locator("article img[src^=figures]").first
+        assert figure.bounding_box()["width"] < 390
+        page.get_by_role("button", name="Enlarge").first.click()
+        assert figure.bounding_box()["width"] >= 800
+
+
+def test_the_conjugates_bar_covers_all_that_it_conjugates(site):
+    with new_page() as page:
+        visit(page, site, NOTEBOOKS[2].stem)
+        conjugate = page.locator("mjx-container[display] mjx-mover").first
+        bar = conjugate.locator("mjx-over mjx-mo").first.bounding_box()
+        base = conjugate.locator("mjx-base").first.bounding_box()
+        assert bar["width"] == pytest.approx(base["width"], abs=2) and base["width"] > 50
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_search_leads_to_the_section(site, width):
+    with new_page((width, 800)) as page:
+        visit(page, site, "index")
+        if width == 390:
+            page.locator(".nav-overlay-icon").click()
+        page.get_by_placeholder("Search").fill("attention sink")
+        page.keyboard.press("Enter")
+        page.locator("ul.search a", has_text="4. Grouped-query attention").first.click()
+        expect(page.get_by_role("heading", name="Real heads")).to_be_in_viewport()
+        assert page.blocked == []
+
+
+def shown(explorer):
+    return explorer.locator("img").get_attribute("src"), explorer.locator(".note").text_content()
+
+
+def work(control):
+    """As a keyboard would. Returns the keys that undo it."""
+    if control.get_attribute("type") == "checkbox":
+        control.press("Space")
+        return ["Space"]
+    is_first = control.evaluate("c => (c.selectedIndex ?? +c.value) === 0")
+    is_slider = control.get_attribute("type") == "range"
+    keys = ["ArrowRight", "ArrowLeft"] if is_slider else ["ArrowDown", "ArrowUp"]
+    there, back = keys if is_first else keys[::-1]
+    times = 2 if control.evaluate("c => c.labels[0].textContent") == "model" else 1
+    for _ in range(times):  # two neighbouring models have the same sizes
+        control.press(there)
+    return [back] * times
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_each_recorded_control_changes_what_is_shown(site, width):
+    with new_page((width, 800)) as page:
+        for path in NOTEBOOKS:
+            visit(page, site, path.stem)
+            assert page.locator(".explorer").count() == path.read_text("utf-8").count("<Explorer:")
+            for explorer in page.locator(".explorer").all():
+                expect(explorer).to_contain_text("frames are recorded")
+                controls = explorer.locator("input, select").all()
+                assert controls
+                for control in controls:
+                    label = control.evaluate("c => c.labels[0].textContent")
+                    before = shown(explorer)
+                    undo = work(control)
+                    picture, note = shown(explorer)
+                    only_says = note != before[1] and ("⚠" in note or "It goes on" in note)
+                    assert picture != before[0] or only_says, (path.name, label)
+                    for key in undo:
+                        control.press(key)
+            page.wait_for_function("[...document.images].every(image => image.complete)")
+            assert page.evaluate(BROKEN_IMAGES) == [] and page.blocked == []
+
+
+@pytest.mark.parametrize(
+    ("chapter", "name", "on_the_page", "live"),
+    [
+        (3, "wavelengths", {"context": "32,768", "scaling": "linear, factor 8"},
+         {"context": 32768, "scaling": "linear"}),
+        (4, "attention_heads", {"layer": "11", "query head": "1"}, {"layer": 11, "head": 1}),
+        (7, "ModelDesigner", {"width H": "8,192", "layers L": "64"}, {"dim": 8192, "n_layers": 64}),
+        (8, "sampling", {"temperature": "2", "top-k": "50"}, {"temperature": 2.0, "top_k": 50}),
+    ],
+)  # fmt: skip
+def test_a_recorded_frame_is_the_live_explorers(site, tmp_path, chapter, name, on_the_page, live):
+    found = [entry[1:] for entry in live_explorers(read_notebook(NOTEBOOKS[chapter - 1]))]
+    explorer = dict(found)[name]
+    for key, value in live.items():
+        explorer.controls[key].value = value
+    (tmp_path / "live.png").write_bytes(explorer.picture.value)
+    with new_page() as page:
+        visit(page, site, NOTEBOOKS[chapter - 1].stem)
+        recorded = page.locator(".explorer").nth(list(dict(found)).index(name))
+        for label, value in on_the_page.items():
+            control = recorded.get_by_label(label, exact=True)
+            if control.get_attribute("type") != "range":
+                control.select_option(value)
+                continue
+            for stop in range(int(control.get_attribute("max")) + 1):
+                control.fill(str(stop))
+                if control.get_attribute("aria-valuetext") == value:
+                    break
+        frame = Image.open(site / shown(recorded)[0])
+    assert np.array_equal(np.asarray(frame), np.asarray(Image.open(tmp_path / "live.png")))
