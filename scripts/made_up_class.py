@@ -114,7 +114,7 @@ KINDS: dict[str, tuple[Callable[[], dict[str, bytes]], set[str], str]] = {
     ),
     "loop": _only_fold_gain_fails(f"{_FOLD}while True: pass", "still running"),
     "memory": _only_fold_gain_fails(
-        f"{_FOLD}kept = []\n    while True: kept.append(torch.ones(10**7))", "of memory"
+        f"{_FOLD}kept = []\n    while True: kept.append(torch.ones(10**7))", "much memory"
     ),
     "crash": _only_fold_gain_fails(f"{_FOLD}import os; os.abort()", "ended Python"),
     "raises": _only_fold_gain_fails(f"{_FOLD}raise ValueError('<script>x()</script>')", "raised"),

@@ -56,6 +56,8 @@ def test_it_installs_once_and_again_when_the_requirements_change(start, tmp_path
         start.VENV_PYTHON,
         "-m",
         "pytest",
+        "-n",
+        "auto",
         "--nbval",
         "tests",
         "notebooks",

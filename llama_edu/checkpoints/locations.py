@@ -26,7 +26,7 @@ class Folder:
         """A subfolder's name ends in a slash, and is followed by its config, if it has one."""
         names = []
         for path in sorted(self.path.glob("[!.]*")):
-            names.append(path.name + "/" * os.path.isdir(path))
+            names.append(f"{path.name}/" if os.path.isdir(path) else path.name)
             inside = (f"{path.name}/{config}" for config in ("config.json", "params.json"))
             names += filter(self.cached, inside)
         return names

@@ -119,7 +119,7 @@ def _move_in(folder: Path, obsolete: set[str]) -> None:
 
 def _move(source: Path, target: Path) -> None:
     """On Windows, a reader or a virus scanner can hold a file for a moment."""
-    deadline = time.monotonic() + MOVE_SECONDS * OPEN_FILES_CANNOT_MOVE
+    deadline = time.monotonic() + (MOVE_SECONDS if OPEN_FILES_CANNOT_MOVE else 0)
     while time.monotonic() < deadline:
         with suppress(PermissionError):
             return os.replace(source, target)

@@ -5,15 +5,16 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import first_release
 
-from benchmarks.measuring import interleaved, row
+from benchmarks.measuring import row
 from llama_edu.course_model import COURSE_MODEL
 
+TURNS = 40  # short ones, compared pair by pair, as a shared machine's speed drifts
 MODES = ["plain", "float32", "bfloat16", "int8"]
 # Answers each mode's name with its tokens a second. It uses only what both releases have.
 _DECODER = f"""
@@ -22,8 +23,8 @@ full, half = (le.load_model({COURSE_MODEL!r}, "cpu", t) for t in (torch.float32,
 models = [full, le.accelerate(full), le.accelerate(half), le.accelerate(half, int8=True)]
 for mode in sys.stdin:
     start = time.perf_counter()
-    le.generate(models[{MODES}.index(mode.strip())], [[5]], 16, stop_ids=())
-    print(16 / (time.perf_counter() - start), flush=True)
+    le.generate(models[{MODES}.index(mode.strip())], [[5]], 8, stop_ids=())
+    print(8 / (time.perf_counter() - start), flush=True)
 """
 
 
@@ -53,9 +54,6 @@ def release() -> None:
             for name, place in places.items()
         }
         for mode in MODES:
-            speed = interleaved({n: partial(_rate, p, mode) for n, p in processes.items()}, 15)
-            row(
-                mode,
-                *(f"{s:.1f}" for s in speed.values()),
-                f"{speed['today'] / speed['first']:.2f}",
-            )
+            turns = [[_rate(p, mode) for p in processes.values()] for _ in range(TURNS + 1)][1:]
+            speeds = (f"{median(column):.1f}" for column in zip(*turns, strict=True))
+            row(mode, *speeds, f"{median(today / first for today, first in turns):.2f}")

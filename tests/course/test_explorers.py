@@ -192,7 +192,7 @@ def test_clocks(make, position, base):
 
 def test_score_map(make):
     explorer = make("score_map", query=63)
-    for content, is_striped in zip(
+    for (_, content), is_striped in zip(
         explorer.controls["content"].options, [True, True, False], strict=True
     ):
         explorer.controls["content"].value = content
@@ -271,7 +271,7 @@ def test_layers_off(make, small_chapter, what):
 
 def test_the_designer_counts_presets_and_configs(make, tmp_path):
     designer = make("ModelDesigner")
-    for preset in designer.preset.options[::-1]:
+    for _, preset in designer.preset.options[::-1]:
         designer.preset.value = preset
         assert f"{le.count_parameters(le.read_config(preset)).total:,} parameters" in words(
             designer

@@ -96,8 +96,8 @@ def test_it_is_the_one_model_with_other_sublayers():
     assert kinds == ["FastNorm", "FastAttention", "FastNorm", "FastFeedForward"]
 
 
-def doubled(module, inputs, output):
-    return tuple(2 * t for t in output) if isinstance(output, tuple) else 2 * output
+def flipped(module, inputs, output):
+    return (output[0].flip(-1), output[1]) if isinstance(output, tuple) else output.flip(-1)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -109,11 +109,11 @@ def test_a_hook_on_any_module_is_kept(tied, accelerated_first):
         names &= dict(le.accelerate(model).named_modules()).keys()
     for name in names:
         fast = le.accelerate(model) if accelerated_first else None
-        with model.get_submodule(name).register_forward_hook(doubled):
+        with model.get_submodule(name).register_forward_hook(flipped):
             expected = model(tokens)
             fast = fast or le.accelerate(model)
         if accelerated_first:
-            fast.get_submodule(name).register_forward_hook(doubled)
+            fast.get_submodule(name).register_forward_hook(flipped)
         assert (expected - model(tokens)).abs().max() > 0.01, name
         assert_close(fast(tokens), expected)
 

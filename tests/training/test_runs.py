@@ -111,7 +111,8 @@ def test_a_killed_process_resumes_to_the_same_weights(text, tmp_path):
     script = (
         "import sys, functools; from llama_edu import training;"
         "from llama_edu.training import runs;"
-        "from helpers import SMALL; runs.ARCHITECTURE = SMALL.replace(vocab_size=300, n_layers=1);"
+        "from support.helpers import SMALL;"
+        "runs.ARCHITECTURE = SMALL.replace(vocab_size=300, n_layers=1);"
         f"runs.Recipe = functools.partial(training.Recipe, **{SMALL_RECIPE});"
         "training.train_on_file(*sys.argv[1:], lambda _: print(flush=True), steps=90)"
     )

@@ -127,7 +127,7 @@ def heatmaps(
     limit = limit or max(float(np.abs(matrix).max()) for matrix in matrices) or 1.0
     signed = any(matrix.min() < 0 for matrix in matrices)
     scale = (style.SIGNED if signed else style.AMOUNT).with_extremes(bad="none")
-    colours = {"cmap": scale, "vmin": -limit * signed}
+    colours = {"cmap": scale, "vmin": -limit if signed else 0}
     for ax, title, matrix in zip(np.atleast_1d(axes), panels, matrices, strict=True):
         image = ax.imshow(matrix, aspect="auto", vmax=limit, interpolation="nearest", **colours)
         ax.set(title=title, xlabel=xlabel)

@@ -244,8 +244,7 @@ def _gains(draw: Draw) -> Iterator[Case]:
     mistakes={
         "rows": (
             "You scale the rows, which belong to the outputs. The gain acts on the inputs, and "
-            "those "
-            "are the columns.",
+            "those are the columns.",
             lambda weight, matrix: weight[:, None] * matrix,
         ),
         "divided": (

@@ -176,8 +176,7 @@ def _sign_lost(x: Tensor, positions: Tensor, theta: float) -> Tensor:
         ),
         "own_positions": (
             "The positions are ignored: you count 0, 1, 2 yourself. When the model continues a "
-            "text, "
-            "the new tokens start later. Use `positions`.",
+            "text, the new tokens start later. Use `positions`.",
             lambda x, p, t: apply_rope(x, torch.arange(len(p)), t),
         ),
         "unturned": (
@@ -203,8 +202,7 @@ def _sign_lost(x: Tensor, positions: Tensor, theta: float) -> Tensor:
         ),
         "not_interleaved": (
             "The pairs turn correctly but are not interleaved again: `cat` puts all first "
-            "components "
-            "before all second ones. Use `stack` and `flatten`.",
+            "components before all second ones. Use `stack` and `flatten`.",
             lambda x, p, t: _to_halves(apply_rope(x, p, t)),
         ),
         "half_exponent": (

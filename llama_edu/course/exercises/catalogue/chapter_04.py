@@ -150,8 +150,7 @@ def _wide_rows(draw: Draw) -> Iterator[Case]:
     mistakes={
         "view_only": (
             "One `view` straight to the final shape only relabels the numbers, so a head gets "
-            "pieces "
-            "of the wrong tokens. Cut first, then transpose.",
+            "pieces of the wrong tokens. Cut first, then transpose.",
             lambda x, size: x.view(len(x), -1, x.shape[1], size),
         ),
         "not_transposed": (
@@ -317,8 +316,7 @@ def _kv_heads(draw: Draw) -> Iterator[Case]:
     mistakes={
         "tiled": (
             "The heads are tiled (0, 1, 0, 1). Each must be repeated in place (0, 0, 1, 1), "
-            "because "
-            "neighbouring query heads share a KV head.",
+            "because neighbouring query heads share a KV head.",
             lambda x, n: x.repeat(1, 1, n, 1),
         ),
         "tokens": (
@@ -416,8 +414,7 @@ def _groups(weight: Tensor, *sizes: int) -> Tensor:
         ),
         "rows": (
             "You average neighbouring rows, which are different channels of one head. Average "
-            "whole "
-            "heads.",
+            "whole heads.",
             lambda w, kv, size: _groups(w, kv * size, -1).mean(1),
         ),
         "summed": (

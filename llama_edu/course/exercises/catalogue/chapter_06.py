@@ -56,8 +56,7 @@ def _overwriting_the_stream(
     mistakes={
         "skip_from_x": (
             "The second skip connection starts at x, so attention's result never reaches the "
-            "stream. "
-            "It must start at h.",
+            "stream. It must start at h.",
             lambda x, n1, attend, n2, ffn: x + ffn(n2(x + attend(n1(x)))),
         ),
         "skip_after_norm": (
@@ -181,8 +180,7 @@ def _run_with(step: Callable[[Tensor, Step], Tensor]) -> Callable[..., Tensor]:
     mistakes={
         "added_twice": (
             "You add each block's output to its input, but a block has its skip connections "
-            "inside. "
-            "The stream is counted twice.",
+            "inside. The stream is counted twice.",
             _run_with(lambda x, block: x + block(x)),
         ),
         "parallel": (

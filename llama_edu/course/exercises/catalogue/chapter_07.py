@@ -32,8 +32,7 @@ def _with_square_q(dim: int, n_heads: int, n_kv_heads: int, head_dim: int) -> in
     mistakes={
         "square": (
             "Q and O are taken to be square. They are dim × (heads × head_dim), and the two are "
-            "not "
-            "always equal.",
+            "not always equal.",
             _with_square_q,
         ),
         "query_heads": (

@@ -26,8 +26,7 @@ from llama_edu.course.exercises.exercise import Case, Draw, exercise
         ),
         "off_by_one": (
             "Off by one in each pass: the first reads just the prompt, and the last new token is "
-            "never "
-            "read.",
+            "never read.",
             sum(range(101, 151)),
         ),
         "no_growth": ("The text grows by one token with each pass.", 5000),

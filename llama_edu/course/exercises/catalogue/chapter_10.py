@@ -62,8 +62,7 @@ def _corpora(draw: Draw) -> Iterator[Case]:
     mistakes={
         "no_last": (
             "The last window never comes up, so the last token is never learned. `randint` leaves "
-            "out "
-            "its upper end already.",
+            "out its upper end already.",
             _windows_from(lambda count, _: range(count - 1)),
         ),
         "no_first": (
@@ -104,8 +103,7 @@ def _softmax_twice(logits: Tensor, tokens: Tensor) -> Tensor:
     mistakes={
         "softmax_twice": (
             "`cross_entropy` takes logits and applies the softmax itself. Applied twice, it "
-            "flattens "
-            "every prediction, and the loss can never get low.",
+            "flattens every prediction, and the loss can never get low.",
             _softmax_twice,
         ),
         "no_shift": (

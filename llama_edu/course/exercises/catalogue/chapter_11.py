@@ -29,8 +29,7 @@ def _bias_on_every_rank(x: Tensor, weight: Tensor, bias: Tensor, world_size: int
     mistakes={
         "bias_each": (
             "Every rank adds the bias, so the sum holds it world_size times. Add it once, after "
-            "the "
-            "all-reduce.",
+            "the all-reduce.",
             _bias_on_every_rank,
         ),
         "no_bias": ("The bias is gone altogether.", lambda x, w, b, n: x @ w.T),

@@ -240,8 +240,7 @@ def _steps(weight: Tensor, largest: Tensor) -> Tensor:
         ),
         "zero_row": (
             "A row of zeros gives 0 / 0, and NaN has no int8 value: what it turns into depends on "
-            "the "
-            "machine. Keep the scale above zero.",
+            "the machine. Keep the scale above zero.",
             lambda w: (127 * w / w.abs().amax(1, keepdim=True)).round().to(torch.int8),
         ),
         "truncated": (
