@@ -38,11 +38,11 @@ def _cores():
 
 
 def pytest_collection_finish(session):
-    """Download the model and build the font cache now, so that neither shows in a cell's output."""
+    """Download the models and build the font cache now, so that none shows in a cell's output."""
     if any(item.path.suffix == ".ipynb" for item in session.items):
-        from llama_edu.course.chapter import prefetch
+        from llama_edu.course.tuning import prefetch_both
 
-        prefetch()
+        prefetch_both()
 
 
 def pytest_addoption(parser):

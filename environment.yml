@@ -10,6 +10,7 @@ dependencies:
   - furo>=2024.8
   - huggingface_hub>=1.5,<3
   - ipywidgets>=7.7.1
+  - jinja2>=3.1.6
   - jupyterlab>=4.4
   - matplotlib-base>=3.10
   - myst-parser>=4
@@ -19,6 +20,7 @@ dependencies:
   - psutil>=5.9
   - pygments>=2.15
   - pytorch>=2.6
+  - regex>=2024.5
   - safetensors>=0.5
   - socksio>=1
   - sphinx>=8.1,<11

@@ -29,11 +29,12 @@ FIRST_CHAPTER = "notebooks/01_architecture_overview.ipynb"
 OLDEST_PYTHON = (3, 11)
 TORCH = "torch>=2.6"
 TORCH_BUILDS = "https://download.pytorch.org/whl/"
-COMMANDS = "params generate train check init update grade quiz export download doctor".split()
+COMMANDS = """params generate chat finetune train check init update grade quiz export download
+    doctor""".split()
 INTERRUPTED = 130
 
 COURSE_MODULES = "llama_edu torch jupyterlab ipywidgets matplotlib transformers psutil".split()
-TEST_MODULES = "pytest xdist nbval hypothesis ruff mypy playwright".split()
+TEST_MODULES = "pytest xdist nbval hypothesis ruff mypy playwright peft".split()
 
 
 def main(arguments):

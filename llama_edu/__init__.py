@@ -8,6 +8,7 @@ from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.save import save_model
 from llama_edu.checkpoints.tokenizer import load_tokenizer
 from llama_edu.errors import LlamaEduError
+from llama_edu.inference.chat import chat
 from llama_edu.inference.fast import accelerate
 from llama_edu.inference.generation import generate
 from llama_edu.inference.text import complete
@@ -29,6 +30,7 @@ __all__ = [
     "TransformerBlock",
     "accelerate",
     "apply_rotary_emb",
+    "chat",
     "complete",
     "count_flops",
     "count_parameters",

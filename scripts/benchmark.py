@@ -12,7 +12,7 @@ import torch
 from benchmarks.course import browser, chapters, checks, explorers, grading, site, stages
 from benchmarks.inference import context, decode, int8, memory
 from benchmarks.release import release
-from benchmarks.training import training
+from benchmarks.training import training, tuning
 
 from llama_edu.device import describe_device, pick_device
 
@@ -30,6 +30,7 @@ ALL = [
     int8,
     memory,
     training,
+    tuning,
 ]
 
 if __name__ == "__main__":

@@ -17,8 +17,7 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
-from llama_edu.course.chapter import prefetch
-from llama_edu.course_model import COURSE_MODEL
+from llama_edu.course.tuning import prefetch_both
 from llama_edu_hooks import BROKEN_CLAIM
 from llama_edu_hooks.saving import drop_live_widgets
 
@@ -71,7 +70,7 @@ def main() -> None:
     paths = chapters(parser.parse_args().chapters)
     if not paths:
         parser.error("no chapter's name starts like that")
-    if prefetch() != COURSE_MODEL:  # any download happens here, and not in a chapter's output
+    if not prefetch_both():  # any download happens here, and not in a chapter's output
         parser.error("the stored outputs are SmolLM2's: go online, and unset LLAMA_EDU_MODEL")
     for path in paths:
         started, notebook = time.perf_counter(), run_afresh(path)

@@ -13,6 +13,7 @@ from torch import Tensor
 from llama_edu.answers.running import Case, Refusal
 
 HALF_TOLERANCE = 4e-3  # four roundings of a float16
+EXACT = (str, list, dict)  # compared with ==
 SHOWN_WHOLE = 24  # values; a larger tensor is described by its shape
 
 
@@ -52,7 +53,7 @@ def wrong_form(actual: Any, expected: Any) -> str | None:
     if actual is None:
         return "It returned None. Is a `return` missing?"
     kind = kind_of(actual)
-    if isinstance(expected, str | list):
+    if isinstance(expected, EXACT):
         is_alike = isinstance(actual, type(expected))
         return None if is_alike else f"It returned the wrong type: {kind}, not {kind_of(expected)}."
     if not isinstance(expected, Tensor):
@@ -90,7 +91,7 @@ def agree(actual: Any, expected: Any, tolerance: float) -> bool:
 
 def mismatches(actual: Any, expected: Any, tolerance: float) -> Tensor:
     """True where they differ. NaN equals NaN, so that a known mistake can be recognized by it."""
-    if isinstance(expected, str | list):
+    if isinstance(expected, EXACT):
         return torch.tensor(actual != expected)
     if not isinstance(expected, Tensor):
         got, want = as_number(actual), as_number(expected)
@@ -123,7 +124,7 @@ def describe_input(names: Sequence[str], case: Case) -> str:
 
 
 def side_by_side(actual: Any, expected: Any, tolerance: float) -> str:
-    if isinstance(expected, str | list):
+    if isinstance(expected, EXACT):
         return f"    expected  {expected!r}\n    yours     {actual!r:.300}"
     if not isinstance(expected, Tensor):
         return f"    expected  {expected}\n    yours     {as_number(actual)}"

@@ -9,6 +9,7 @@ from llama_edu.errors import LlamaEduError
 
 ADAPTER = "adapter_config.json"
 MERGE = "Merge it into its base model with peft's merge_and_unload(), save that, and load it."
+ATTACH = "Load it with load_model(base, adapter=...)."
 _LORA = "part of a LoRA adapter, which holds only changes to another model"
 _ORIGINAL = "Load the safetensors release that it was made from."
 _CONVERT_TOKENIZER = (
@@ -18,8 +19,8 @@ _CONVERT_TOKENIZER = (
 
 # A file's pattern, what such a file is, and the way out. The first that matches is told.
 _INSTEAD_OF_A_MODEL = [
-    (ADAPTER, _LORA, MERGE),
-    ("adapter_model.*", _LORA, MERGE),
+    (ADAPTER, _LORA, ATTACH),
+    ("adapter_model.*", _LORA, ATTACH),
     ("*.gguf", "a GGUF file, the format of llama.cpp and Ollama", _ORIGINAL),
     ("*.onnx", "an ONNX graph", _ORIGINAL),
     ("tf_model*.h5", "TensorFlow's weights", _ORIGINAL),

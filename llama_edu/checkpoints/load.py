@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from llama_edu.accounting.memory import format_bytes, weight_bytes
+from llama_edu.checkpoints.adapters import attach_adapter, base_of
 from llama_edu.checkpoints.config import config_at, warn_of_assumptions
 from llama_edu.checkpoints.families import FAMILIES
 from llama_edu.checkpoints.hf_weights import CONSOLIDATED, WeightFiles, find_weight_files
-from llama_edu.checkpoints.layouts import ADAPTER, MERGE, lacking
+from llama_edu.checkpoints.layouts import ADAPTER, ATTACH, MERGE, lacking
 from llama_edu.checkpoints.locations import Folder, Location, undisturbed
 from llama_edu.checkpoints.meta_weights import MetaWeights
 from llama_edu.checkpoints.names import halves_to_pairs, is_rotated, stored_name
@@ -21,6 +22,7 @@ from llama_edu.checkpoints.stop_ids import find_stop_ids
 from llama_edu.device import has_bfloat16, memory_capacity, pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.transformer import LlamaTransformer
+from llama_edu.parts.lora import merge_adapter
 
 Part = tuple[int, int, int]  # of a tensor: an axis, a start and a stop
 Cut = Callable[[LlamaTransformer], Mapping[str, Part]]
@@ -31,10 +33,23 @@ _ROPE_TABLES = ("rotary_emb.inv_freq", "rope.freqs")  # in old files; we compute
 
 
 def load_model(
-    source: Source, device: str | torch.device | None = None, dtype: torch.dtype | None = None
+    source: Source,
+    device: str | torch.device | None = None,
+    dtype: torch.dtype | None = None,
+    *,
+    adapter: Source | None = None,
 ) -> LlamaTransformer:
-    """Load onto the best device: in float32 on a CPU, and in the stored dtype on a GPU."""
-    return load_part(source, device, dtype)
+    """Load onto the best device: in float32 on a CPU, and in the stored dtype on a GPU.
+
+    A LoRA `adapter` is merged in. Given as the source, one is merged into the model that it names.
+    """
+    if adapter is None and (base := base_of(locate(source))):
+        source, adapter = base, source
+    model = load_part(source, device, dtype)
+    if adapter is not None:
+        attach_adapter(model, locate(adapter))
+        merge_adapter(model)
+    return model
 
 
 def load_part(
@@ -67,7 +82,7 @@ def _load(
     _refuse_if_too_large(location.name, config, dtype, device, devices)
     warn_of_assumptions(config, location.name)
     if location.cached(ADAPTER):
-        ignored = f"{location.name} also holds a LoRA adapter, which is NOT applied. {MERGE}"
+        ignored = f"{location.name} also holds a LoRA adapter, which is NOT applied. {ATTACH}"
         warnings.warn(ignored, stacklevel=1)
     stop_ids, weights = find_stop_ids(location, config), _open_weights(location, config)
     config = _untie_if_the_head_differs(config, weights, location.name)

@@ -64,6 +64,12 @@ def write_model(
         ) from None
 
 
+def require_savable(model: LlamaTransformer) -> None:
+    """For asking before hours of work."""
+    require_described(model)
+    write_hf_config(model.args)
+
+
 def _in_hf_layout(model: LlamaTransformer, family: Family) -> dict[str, Tensor]:
     if model.device.type == "meta":
         raise LlamaEduError("This model is on the meta device: it has no weights to save.")

@@ -42,6 +42,12 @@ def locate(source: Source) -> Location:
     )
 
 
+def lasting_name(source: Source) -> str:
+    """One that finds the same model from any working directory."""
+    is_folder = source != BUNDLED_MODEL and os.path.isdir(local_path(source))
+    return str(local_path(source).resolve() if is_folder else source)
+
+
 def _is_hub_id(name: str) -> bool:
     forbidden = name.endswith((".json", ".git")) or "--" in name or ".." in name
     return bool(_HUB_ID.fullmatch(name)) and not forbidden

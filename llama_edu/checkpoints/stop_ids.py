@@ -6,7 +6,7 @@ from llama_edu.checkpoints.files import MAX_CONFIG_BYTES, MAX_INDEX_BYTES, read_
 from llama_edu.checkpoints.hf_weights import has_cached_weights
 from llama_edu.checkpoints.locations import Location
 from llama_edu.checkpoints.settings import Config, Settings
-from llama_edu.checkpoints.tokenizer import SETTINGS, TOKENIZER, tokenizer_at
+from llama_edu.checkpoints.tokenizer import SETTINGS, TOKENIZER, token_text, tokenizer_at
 from llama_edu.errors import LlamaEduError
 
 _BY_VOCABULARY = {  # Meta's and Mistral's own layouts name none
@@ -35,17 +35,11 @@ def find_stop_ids(location: Location, config: Config) -> tuple[int, ...]:
             raise LlamaEduError(f"{location.name}/generation_config.json: {error}") from None
     with suppress(LlamaEduError):  # a damaged tokenizer is for load_tokenizer to report
         settings = find(SETTINGS, MAX_INDEX_BYTES)
-        text = _content(settings.raw.get("eos_token"))
+        text = token_text(settings.raw.get("eos_token"))
         listed = settings.section("added_tokens_decoder").items()
-        token = next((int(n) for n, t in listed if n.isdecimal() and _content(t) == text), None)
+        token = next((int(n) for n, t in listed if n.isdecimal() and token_text(t) == text), None)
         if text and token is None and (location.cached(TOKENIZER) or not is_complete):
             token = tokenizer_at(location).find(text)
         if text and token is not None and token < config.args.vocab_size and token not in ids:
             return (*ids, token)
     return ids
-
-
-def _content(token: object) -> str | None:
-    """A token is written as its text, or as an object that has it."""
-    text = token.get("content") if isinstance(token, dict) else token
-    return text if isinstance(text, str) else None

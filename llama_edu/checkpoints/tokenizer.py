@@ -1,15 +1,20 @@
 """Text <-> token ids, on the tokenizers library."""
 
+import json
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tokenizers
 
-from llama_edu.checkpoints import files
+from llama_edu.checkpoints import chat_template, files
+from llama_edu.checkpoints.adapters import base_of
+from llama_edu.checkpoints.chat_template import Messages
 from llama_edu.checkpoints.layouts import lacking
 from llama_edu.checkpoints.locations import Location, undisturbed
+from llama_edu.checkpoints.markers import Markers
 from llama_edu.checkpoints.sources import Source, locate
 from llama_edu.errors import LlamaEduError
 
@@ -25,12 +30,12 @@ class Tokenizer:
         self,
         backend: tokenizers.Tokenizer,
         settings: dict[str, Any] | None = None,
-        chat_template: bytes | None = None,
+        template_file: bytes | None = None,
     ) -> None:
         backend.no_padding()  # a file may switch these on; a prompt must never be cut in silence
         backend.no_truncation()
         self._backend, self._settings = backend, settings or {}
-        self._chat_template = chat_template
+        self._chat_template = template_file
         self.vocab_size: int = backend.get_vocab_size()
         # What the file's template puts before a text. An end token behind it would close a prompt.
         sample = backend.encode(f"a {backend.id_to_token(self.vocab_size // 2)}")
@@ -40,12 +45,7 @@ class Tokenizer:
         """With `special`, begin with the beginning-of-text token, once, if this model uses one."""
         if not isinstance(text, str):
             raise LlamaEduError(f"encode takes one str, but got a {type(text).__name__}.")
-        try:
-            text.encode("utf-8")
-        except UnicodeEncodeError as error:
-            raise LlamaEduError(
-                f"The text is not valid Unicode at character {error.start}. Remove that character."
-            ) from None
+        _require_unicode(text)
         ids: list[int] = self._backend.encode(text, add_special_tokens=False).ids
         return self._opening + ids if special and ids[:1] != self._opening[:1] else ids
 
@@ -82,6 +82,83 @@ class Tokenizer:
             return spelling.replace("<0x", "<")
         return spelling.replace("▁", " ") if spelling.startswith("▁") else text
 
+    @property
+    def has_chat_template(self) -> bool:
+        return self._template is not None
+
+    def with_plain_template(self) -> "Tokenizer":
+        """The same tokens, with a chat template that any model can be tuned to."""
+        return Tokenizer(self._backend, self._settings, chat_template.PLAIN.encode("ascii"))
+
+    def chat_text(self, messages: Messages, *, for_reply: bool = True) -> str:
+        """The messages as the checkpoint's own template lays them out."""
+        chat_template.check_messages(messages)
+        names = {
+            key: token_text(value)
+            for key, value in self._settings.items()
+            if key.endswith("_token")
+        }
+        known = {key: text for key, text in names.items() if text is not None}
+        return chat_template.render(self.require_chat_template(), messages, for_reply, known)
+
+    def encode_chat(self, messages: Messages, *, for_reply: bool = True) -> list[int]:
+        """Ids that end, with `for_reply`, where the assistant's turn begins. A marker that is typed
+        in a message is encoded as text."""
+        chat_template.check_messages(messages)
+        broken, gap = self._markers.break_typed(messages)
+        text = self.chat_text(broken, for_reply=for_reply)
+        _require_unicode(text)
+        return self._markers.encode(text, gap)
+
+    def require_chat_template(self) -> str:
+        if self._template is None:
+            raise LlamaEduError(
+                "This is a base model: it has no chat template, and only continues text. Use "
+                "`generate` or `complete`, or load its Instruct version."
+            )
+        return self._template
+
+    def end_of_turn(self) -> list[int]:
+        """The token with which the template closes a reply, if one can be told."""
+        return self._end_of_turn
+
+    @cached_property
+    def _end_of_turn(self) -> list[int]:
+        talk = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "Zebra"}]
+        closing = self.chat_text(talk, for_reply=False).rpartition("Zebra")[2]
+        ids, markers = self.encode(closing, special=False), self._backend.get_added_tokens_decoder()
+        is_ours = self._template == chat_template.PLAIN  # whose replies may end with their line
+        return [token for token in ids if token in markers][:1] or (ids[-1:] if is_ours else [])
+
+    @cached_property
+    def _template(self) -> str | None:
+        """Its own file wins over the entry in the settings, which may be a list of named ones."""
+        if self._chat_template is not None:
+            return files.decode_text(self._chat_template, CHAT_TEMPLATE)
+        entry = self._settings.get("chat_template")
+        if isinstance(entry, list):
+            named = (one for one in entry if isinstance(one, dict) and one.get("name") == "default")
+            entry = next(named, {}).get("template")
+        return entry if isinstance(entry, str) and entry.strip() else None
+
+    @cached_property
+    def _markers(self) -> Markers:
+        return Markers(self._backend, self.require_chat_template())
+
+    def byte_pairs(self) -> tuple[list[tuple[bytes, bytes]], dict[bytes, int]]:
+        """The merges in order, and each token's id. Empty unless this is byte-level BPE."""
+        spec = json.loads(self._backend.to_str())
+        if spec["model"]["type"] != "BPE" or "ByteLevel" not in str(spec["pre_tokenizer"]):
+            return [], {}
+        vocabulary = spec["model"]["vocab"].items()
+        spelt = {
+            t: bytes(map(_BYTE_OF.__getitem__, t))
+            for t, _ in vocabulary
+            if set(t) <= _BYTE_OF.keys()
+        }
+        merges = [(spelt[left], spelt[right]) for left, right in spec["model"]["merges"]]
+        return merges, {spelt[token]: id for token, id in vocabulary if token in spelt}
+
     def write(self, folder: Path) -> None:
         (folder / TOKENIZER).write_bytes(self._as_bytes())
         if self._chat_template is not None:
@@ -99,8 +176,31 @@ class Tokenizer:
         return self._backend.to_str(pretty=True).encode("utf-8")
 
 
+def token_text(token: object) -> str | None:
+    """The settings give a token as its text, or as an object that has it."""
+    text = token.get("content") if isinstance(token, dict) else token
+    return text if isinstance(text, str) else None
+
+
+def shared_start(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many tokens two texts begin alike with."""
+    differ = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differ, min(len(one), len(other)))
+
+
+def _require_unicode(text: str) -> None:
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError as error:
+        raise LlamaEduError(
+            f"The text is not valid Unicode at character {error.start}. Remove that character."
+        ) from None
+
+
 def load_tokenizer(source: Source) -> Tokenizer:
     location = locate(source)
+    if not location.cached(TOKENIZER) and (base := base_of(location)):
+        location = locate(base)
     return undisturbed(location, lambda: tokenizer_at(location))
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import shutil
+import warnings
 from pathlib import Path
 
 from llama_edu.checkpoints.hf_weights import SINGLE
@@ -9,7 +10,7 @@ from llama_edu.checkpoints.hub import HubError, HubRepo
 from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.staging import replacing_files
 from llama_edu.checkpoints.tokenizer import load_tokenizer
-from llama_edu.course_model import COURSE_MODEL
+from llama_edu.course_model import CHAT_FOLDER, CHAT_MODEL, COURSE_MODEL
 from llama_edu.errors import LlamaEduError
 
 FILES = ["config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json", SINGLE]
@@ -17,8 +18,16 @@ NEEDED = ("config.json", "tokenizer.json", SINGLE)
 
 
 def copy_course_model(folder: Path) -> None:
+    """With its Instruct version inside, which only chapter 14 needs."""
+    _copy(HubRepo(COURSE_MODEL), folder)
+    try:
+        _copy(HubRepo(CHAT_MODEL), folder / CHAT_FOLDER)
+    except HubError as error:
+        warnings.warn(f"Chapter 14 will use the base model for its twin. {error}", stacklevel=2)
+
+
+def _copy(repo: HubRepo, folder: Path) -> None:
     """The publisher's own files, from the cache if they are there."""
-    repo = HubRepo(COURSE_MODEL)
     sources = {}
     for name in FILES:
         if source := repo.fetch(name):

@@ -1,5 +1,6 @@
 """What the notebooks import. docs/api.md lists what is public."""
 
+from llama_edu.course.byte_pairs import stories, vocabulary
 from llama_edu.course.chapter import start
 from llama_edu.course.damage import Damage
 from llama_edu.course.diagrams import diagram
@@ -11,10 +12,12 @@ from llama_edu.course.notes import claim, note
 from llama_edu.course.own_file import check_stage, my_llama
 from llama_edu.course.quizzes.quiz import quiz
 from llama_edu.course.timing import best_times
+from llama_edu.course.tuning import chat_model, tuning_data
 
 __all__ = [
     "Damage",
     "best_times",
+    "chat_model",
     "check",
     "check_stage",
     "claim",
@@ -29,7 +32,10 @@ __all__ = [
     "show_source",
     "solution",
     "start",
+    "stories",
     "summary",
     "table",
+    "tuning_data",
     "varies",
+    "vocabulary",
 ]

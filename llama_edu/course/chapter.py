@@ -89,7 +89,7 @@ def start() -> Chapter:
             "For the real one, mend that and run this cell again, or set LLAMA_EDU_MODEL to a "
             "folder made by the course's `download` command."
         )
-    chapter = _load(source, pick_device())
+    chapter = load_chapter(source, pick_device())
     torch.manual_seed(0)
     torch.set_printoptions(precision=3, sci_mode=False, linewidth=100)
     name = COURSE_MODEL if chapter.is_smollm2 else source
@@ -124,7 +124,7 @@ def _fetch() -> tuple[str, HubError | None]:
     return source, None
 
 
-@lru_cache(maxsize=1)  # running the first cell again must not hold the weights twice
-def _load(source: str, device: torch.device) -> Chapter:
+@lru_cache(maxsize=2)  # running a cell again must not hold the weights twice
+def load_chapter(source: str, device: torch.device) -> Chapter:
     model = load_model(source, device, torch.float32).requires_grad_(False)
     return Chapter(source, model, load_tokenizer(source))

@@ -58,7 +58,8 @@ class FastAttention(Light):
             q, k, v = qkv.split_with_sizes([heads, kv_heads, kv_heads], 2)
             qkv = torch.cat([self.q_norm(q), self.k_norm(k), v], dim=2)
         wide = qkv.float()
-        wide.view(torch.complex64).narrow(2, 0, heads + kv_heads).mul_(freqs_cis.unsqueeze(-2))
+        turns = freqs_cis if batch * seq == 1 else freqs_cis.unsqueeze(-2)  # alike for all heads
+        wide.view(torch.complex64)[:, :, : heads + kv_heads].mul_(turns)
         q, k, v = wide.type_as(x).split_with_sizes([heads, kv_heads, kv_heads], 2)
         if cache is not None:
             k, v = cache.extend(self.layer, k, v)
@@ -72,10 +73,11 @@ class FastFeedForward(Light):
     def __init__(self, plain: Any, kernel: Kernel) -> None:
         super().__init__()
         self.gate_up = _stacked([plain.gate, plain.up], kernel)
+        self.halves = [len(plain.gate.weight), len(plain.up.weight)]
         self.down = _stacked([plain.down], kernel)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, up = self.gate_up(x.reshape(-1, x.shape[-1])).chunk(2, -1)
+        gate, up = self.gate_up(x.reshape(-1, x.shape[-1])).split_with_sizes(self.halves, 1)
         return self.down(nn.functional.silu(gate).mul_(up)).view_as(x)
 
 

@@ -48,8 +48,10 @@ def stream_tokens(
     sampler: Sampler,
     stop_ids: Iterable[int] | None = None,
     seed: int | None = None,
+    *,
+    cache: KVCache | None = None,
 ) -> Iterator[tuple[int, int]]:
-    """Yields (row, token) as each token is chosen."""
+    """Yields (row, token) as each token is chosen. A `cache` holds the start of a single prompt."""
     require_int("max_new_tokens", max_new_tokens, minimum=0)
     stops, generator = _stop_set(model, stop_ids), _generator(seed, model.device)
     if not prompts or not max_new_tokens:
@@ -62,7 +64,7 @@ def stream_tokens(
     size = _rows_at_once(model, longest + max_new_tokens)
     for first in range(0, len(prompts), size):
         group = prompts[first : first + size]
-        for row, token in _continue(model, group, max_new_tokens, sampler, stops, generator):
+        for row, token in _continue(model, group, max_new_tokens, sampler, stops, generator, cache):
             yield first + row, token
 
 
@@ -73,6 +75,7 @@ def _continue(
     sampler: Sampler,
     stops: set[int],
     generator: torch.Generator | None,
+    cache: KVCache | None,
 ) -> Iterator[tuple[int, int]]:
     # Pad on the left, so that every row's next token lands in the same slot.
     longest = max(len(prompt) for prompt in prompts)
@@ -80,7 +83,8 @@ def _continue(
     padded = [[0] * pad + list(prompt) for pad, prompt in zip(pads, prompts, strict=True)]
     tokens = torch.tensor(padded, device=model.device)
     padding = torch.tensor(pads, device=model.device) if any(pads) else None
-    cache = _new_cache(model, len(prompts), longest + max_new_tokens)
+    cache = cache or new_cache(model, len(prompts), longest + max_new_tokens)
+    tokens = tokens[:, cache.length :]
     at_once = min(PREFILL_CHUNK, tokens_at_once(model.args, len(prompts), longest))
     running = list(range(len(prompts)))
     for _ in range(max_new_tokens):
@@ -157,7 +161,7 @@ def _generator(seed: int | None, device: torch.device) -> torch.Generator | None
     return torch.Generator(device).manual_seed(int(seed) % 2**64)
 
 
-def _new_cache(model: LlamaTransformer, batch_size: int, length: int) -> KVCache:
+def new_cache(model: LlamaTransformer, batch_size: int, length: int) -> KVCache:
     needed = kv_cache_bytes(model.args, length, batch_size, model.embedding.weight.dtype)
     if needed > (capacity := memory_capacity(model.device)):
         raise LlamaEduError(

@@ -50,9 +50,9 @@ class HalfStoredLinear(Light):
         self._product = torch.ops.quantized.linear_dynamic_fp16.default
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.dtype == torch.float32:
-            return self._product(x, self.packed)
-        return self._product(x.float(), self.packed).type_as(x)
+        # torch would search the packed weights for an override, which takes 10 microseconds.
+        with torch._C.DisableTorchFunction():
+            return self._product(x.float(), self.packed).type_as(x)
 
     @staticmethod
     def suits(weight: Tensor) -> bool:
@@ -95,9 +95,11 @@ class Int8Linear(Light):
         if self.padding:
             x = nn.functional.pad(x, (0, self.padding))
         if self.direct and x.shape[0] <= INT8_MAX_ROWS:
-            out = torch._weight_int8pack_mm(
-                x.bfloat16().contiguous(), self.weight, self.scales
-            ).type_as(x)
+            if x.dtype == torch.bfloat16:  # even a cast that does nothing has its cost
+                out = torch._weight_int8pack_mm(x.contiguous(), self.weight, self.scales)
+            else:
+                rows = x.bfloat16().contiguous()
+                out = torch._weight_int8pack_mm(rows, self.weight, self.scales).type_as(x)
         else:
             scales = self.scales.to(x.dtype)[:, None]
             out = nn.functional.linear(x, self.weight.to(x.dtype).mul_(scales))

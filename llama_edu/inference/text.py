@@ -35,14 +35,18 @@ def complete(
         raise LlamaEduError("The prompt is empty. A model needs some text to continue from.")
     sampler = Sampler(temperature=temperature, top_k=top_k, top_p=top_p)
     steps = stream_tokens(model, [ids], max_new_tokens, sampler, stop_ids, seed)
-    pieces = []
-    for piece in stream_text(tokenizer, (token for _, token in steps), context=ids):
-        pieces.append(piece)
+    return gather(stream_text(tokenizer, (token for _, token in steps), context=ids), stream)
+
+
+def gather(pieces: Iterable[str], stream: bool) -> str:
+    kept = []
+    for piece in pieces:
+        kept.append(piece)
         if stream:
             print(piece, end="", flush=True)
     if stream:
         print()
-    return "".join(pieces)
+    return "".join(kept)
 
 
 def stream_text(

@@ -3,5 +3,6 @@
 from llama_edu.lab.perplexity import perplexity, surprise
 from llama_edu.lab.swap import swap
 from llama_edu.lab.trace import residual_stream, trace
+from llama_edu.parts.replacing import frozen_copy
 
-__all__ = ["perplexity", "residual_stream", "surprise", "swap", "trace"]
+__all__ = ["frozen_copy", "perplexity", "residual_stream", "surprise", "swap", "trace"]

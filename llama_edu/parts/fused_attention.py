@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from llama_edu.model.attention import Attend, attention_mask, repeat_kv
+from llama_edu.parts.light import Light
 from llama_edu.parts.replacing import replacing
 
 QUERY_BLOCK = 512  # where a mask must be spelled out, it is for this many queries at a time
@@ -24,7 +25,7 @@ _CASES = [
 ]
 
 
-class FusedAttend(nn.Module):
+class FusedAttend(Light):
     """Takes the place of model.attention.Attend, which remains its oracle."""
 
     def __init__(self, window: int | None = None) -> None:

@@ -37,5 +37,5 @@ def frozen_copy(module: M) -> M:
     for name, weight in module.named_parameters(recurse=False, remove_duplicate=False):
         twin._parameters[name] = nn.Parameter(weight.detach(), requires_grad=False)
     for name, child in module._modules.items():
-        twin._modules[name] = None if child is None else frozen_copy(child)
+        setattr(twin, name, None if child is None else frozen_copy(child))
     return twin

@@ -1,4 +1,4 @@
-"""Data, the loop, resumable runs and ablations (chapter 10)."""
+"""Data, the loop, resumable runs and ablations (chapter 10), and fine-tuning (chapter 14)."""
 
 from llama_edu.training.ablations import (
     LABELS,
@@ -10,10 +10,12 @@ from llama_edu.training.ablations import (
     trial_results,
 )
 from llama_edu.training.data import Corpus, bundled_corpus
+from llama_edu.training.examples import as_batch, as_examples
 from llama_edu.training.loop import Recipe, Trainer
 from llama_edu.training.recompute import activation_bytes, recomputing
 from llama_edu.training.runs import train_on_file
 from llama_edu.training.scoring import bigram_loss, held_out_loss, loss_by_position
+from llama_edu.training.tuner import Tuner, answer_losses
 
 __all__ = [
     "LABELS",
@@ -23,7 +25,11 @@ __all__ = [
     "Corpus",
     "Recipe",
     "Trainer",
+    "Tuner",
     "activation_bytes",
+    "answer_losses",
+    "as_batch",
+    "as_examples",
     "bigram_loss",
     "build",
     "bundled_corpus",

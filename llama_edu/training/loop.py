@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from llama_edu.device import has_bfloat16
 from llama_edu.errors import LlamaEduError, require_int, require_number
@@ -70,11 +70,18 @@ class Trainer:
         gains_from_it = device.type == "cuda" and has_bfloat16(device)
         self.precision = torch.autocast("cuda", torch.bfloat16) if gains_from_it else ExitStack()
 
+    def loss(self, step: int) -> Tensor:
+        recipe = self.recipe
+        windows = self.corpus.batch(step, recipe.batch_size, recipe.seq_len, recipe.seed)
+        return next_token_loss(self.model, windows)
+
+    def evaluate(self) -> float:
+        return held_out_loss(self.model, self.corpus, self.recipe.seq_len)
+
     def step(self) -> None:
         recipe, step = self.recipe, len(self.losses)
-        windows = self.corpus.batch(step, recipe.batch_size, recipe.seq_len, recipe.seed)
         with self.precision:
-            loss = next_token_loss(self.model, windows)
+            loss = self.loss(step)
         self.optimizer.zero_grad()
         loss.backward()
         size = nn.utils.clip_grad_norm_(self.model.parameters(), recipe.max_grad_norm)
@@ -95,7 +102,7 @@ class Trainer:
                     swaps.enter_context(recomputing(self.model))
                 self.step()
                 if done % recipe.evaluate_every == 0 or done == recipe.steps:
-                    self.held_out[done] = held_out_loss(self.model, self.corpus, recipe.seq_len)
+                    self.held_out[done] = self.evaluate()
                     self._stop_unless_finite(self.held_out[done])
             for watch in watchers:
                 watch(self)

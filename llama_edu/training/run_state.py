@@ -10,6 +10,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load, save_file
+from torch import Tensor
 
 from llama_edu.checkpoints.files import MIB, read_json, write_json
 from llama_edu.checkpoints.save import write_model
@@ -31,11 +32,7 @@ class RunState:
 def save_run(trainer: Trainer, folder: Path, text_sha256: str) -> None:
     """All files change together, or none does."""
     state = RunState(text_sha256, trainer.recipe, trainer.losses, trainer.held_out)
-    moments = {
-        f"{name}/{kind}": value.cpu()
-        for name, weight in trainer.model.named_parameters()
-        for kind, value in trainer.optimizer.state.get(weight, {}).items()
-    }
+    moments = moments_of(trainer)
 
     def write_state(new: Path) -> None:
         write_json(new / STATE, {"format_version": FORMAT_VERSION} | asdict(state))
@@ -47,10 +44,7 @@ def save_run(trainer: Trainer, folder: Path, text_sha256: str) -> None:
 def read_state(folder: Path) -> RunState:
     raw = read_json(folder / STATE, limit=256 * MIB)
     if (version := raw.get("format_version")) != FORMAT_VERSION:
-        raise LlamaEduError(
-            f"{folder / STATE} has format version {version!r}, and this llama_edu reads version "
-            f"{FORMAT_VERSION}. Upgrade llama_edu to resume it."
-        )
+        raise too_new(folder / STATE, version, FORMAT_VERSION)
     try:
         held_out = {int(step): float(loss) for step, loss in raw["held_out"].items()}
         losses = [float(loss) for loss in raw["losses"]]
@@ -64,15 +58,37 @@ def restore(trainer: Trainer, state: RunState, folder: Path) -> None:
     if not state.losses:
         return
     try:
-        moments = load((folder / OPTIMIZER).read_bytes())
-        for name, weight in trainer.model.named_parameters():
-            shapes = {"step": (), "exp_avg": weight.shape, "exp_avg_sq": weight.shape}
-            trainer.optimizer.state[weight] = {
-                kind: moments[f"{name}/{kind}"].view(shape).to(weight.device, copy=True)
-                for kind, shape in shapes.items()
-            }
+        restore_moments(trainer, load((folder / OPTIMIZER).read_bytes()))
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise _damaged(folder / OPTIMIZER, error) from None
+
+
+def trained(trainer: Trainer) -> list[tuple[str, Tensor]]:
+    return [(name, w) for name, w in trainer.model.named_parameters() if w.requires_grad]
+
+
+def moments_of(trainer: Trainer) -> dict[str, Tensor]:
+    return {
+        f"{name}/{kind}": value.cpu()
+        for name, weight in trained(trainer)
+        for kind, value in trainer.optimizer.state.get(weight, {}).items()
+    }
+
+
+def restore_moments(trainer: Trainer, moments: dict[str, Tensor]) -> None:
+    for name, weight in trained(trainer):
+        shapes = {"step": (), "exp_avg": weight.shape, "exp_avg_sq": weight.shape}
+        trainer.optimizer.state[weight] = {
+            kind: moments[f"{name}/{kind}"].view(shape).to(weight.device, copy=True)
+            for kind, shape in shapes.items()
+        }
+
+
+def too_new(path: Path, version: object, known: int) -> LlamaEduError:
+    return LlamaEduError(
+        f"{path} has format version {version!r}, and this llama_edu reads version {known}. "
+        "Upgrade llama_edu to resume it."
+    )
 
 
 def _damaged(path: Path, error: Exception) -> LlamaEduError:

@@ -1,28 +1,25 @@
 """Train on a text file into a folder, safely: this is `llama-edu train`."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from filelock import Timeout
 
 from llama_edu.checkpoints.load import load_model
 from llama_edu.checkpoints.sources import Source, local_path
-from llama_edu.checkpoints.staging import LOCK, STAGE, holding, read_whole
+from llama_edu.checkpoints.staging import read_whole
 from llama_edu.checkpoints.tokenizer import load_tokenizer
 from llama_edu.device import pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.transformer import LlamaTransformer
-from llama_edu.training import best, run_state
+from llama_edu.training import best, folders, run_state
 from llama_edu.training.data import learn_tokenizer, tokenize
 from llama_edu.training.loop import DivergedError, Recipe, Trainer
 from llama_edu.training.text_file import TextFile
 
-RUN_LOCK = ".training.lock"
 ARCHITECTURE = ModelArgs(
     vocab_size=1024,
     dim=144,
@@ -53,7 +50,8 @@ def train_on_file(
             best.keep_if_best(trainer, path)
             run_state.save_run(trainer, path, text.digest)
 
-    with _claiming(path):
+    with folders.claiming(path):
+        folders.require_ready(path, read_whole(path, (path / run_state.STATE).exists), resume)
         trainer = (_resume if resume else _start)(text, path, given)
         trainer.recipe = replace(trainer.recipe, gradient_checkpointing=gradient_checkpointing)
         if markup := text.markup():
@@ -75,42 +73,7 @@ def train_on_file(
     return trainer
 
 
-@contextmanager
-def _claiming(folder: Path) -> Iterator[None]:
-    """One run to a folder. A folder that was made for a run that is then refused does not stay."""
-    made = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(holding(folder / RUN_LOCK, timeout=0))
-            except Timeout:
-                raise LlamaEduError(
-                    f"Another run is training in {folder} now. Let it finish, or choose another "
-                    "folder."
-                ) from None
-            except OSError as error:
-                raise LlamaEduError(
-                    f"{folder} is not an empty folder that you may write to ({error.strerror}). "
-                    "Choose a new or empty one."
-                ) from None
-            yield
-    finally:
-        with suppress(OSError):
-            for path in made:
-                path.rmdir()
-
-
-def _holds_a_run(folder: Path) -> bool:
-    return read_whole(folder, (folder / run_state.STATE).exists)
-
-
 def _start(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
-    if _holds_a_run(folder):
-        raise LlamaEduError(
-            f"{folder} holds an earlier run. Add --resume, or choose another folder."
-        )
-    if any(path.name not in (STAGE, LOCK, RUN_LOCK) for path in folder.iterdir()):
-        raise LlamaEduError(f"{folder} is not an empty folder. Choose a new or empty one.")
     recipe = Recipe(**given)  # type: ignore[arg-type]
     corpus = tokenize(text, learn_tokenizer(text, ARCHITECTURE.vocab_size))
     recipe = replace(recipe, seq_len=min(recipe.seq_len, len(corpus.train) // 4))
@@ -124,8 +87,6 @@ def _start(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
 
 
 def _resume(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
-    if not _holds_a_run(folder):
-        raise LlamaEduError(f"{folder} holds no run to resume. Leave out --resume to start one.")
     state = run_state.read_state(folder)
     recipe = replace(state.recipe, **given)  # type: ignore[arg-type]
     if state.text_sha256 != text.digest:
@@ -134,11 +95,7 @@ def _resume(text: TextFile, folder: Path, given: dict[str, int]) -> Trainer:
         )
     if recipe.seed != state.recipe.seed:
         raise LlamaEduError(f"The run in {folder} has seed {state.recipe.seed}. Leave out --seed.")
-    if recipe.steps < len(state.losses):
-        raise LlamaEduError(
-            f"The run in {folder} has done {len(state.losses)} steps already. "
-            "--steps is the total, so give a larger one."
-        )
+    folders.require_more_steps(folder, len(state.losses), recipe.steps)
     model = load_model(folder, dtype=torch.float32)
     trainer = Trainer(model, tokenize(text, load_tokenizer(folder)), recipe)
     run_state.restore(trainer, state, folder)

@@ -89,6 +89,17 @@ EDITS = {
         ("[1, 2, 4, 8, 16, 64, 256]", "[1, 2]", ""),
         ("torch.arange(3.0)", "torch.arange(5.0, 8.0)", "the flag gives 0"),
     ],
+    13: [
+        ('"slow": 3, "log": 1', '"slow": 3, "bow": 9', "the first merges are l + o"),
+        ("for word, times in common], 300)", "for word, times in common], 40)", ""),
+        ("unhurried alpacas grazed", "the cat sat", "the two cuts differ"),
+        ("Llamas   can't count", "Ünïcödé\\t\\n ٣ can't count", ""),
+    ],
+    14: [
+        ('question = "What is the capital of Peru?"', 'question = "Who are you?"', "the twin answers"),
+        ("rank=8, scale=2.0", "rank=1, scale=1.0", "134,820,288"),
+        ("steps=20,", "steps=2,", "it goes from never using the form"),
+    ],
 }  # fmt: skip
 
 

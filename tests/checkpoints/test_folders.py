@@ -128,8 +128,8 @@ def test_keys_in_another_convention(saved, old, new, message):
 @pytest.mark.parametrize(
     ("keep", "add", "message"),
     [
-        ([], "adapter_config.json", "LoRA adapter.*Merge"),
-        (["tokenizer.json"], "adapter_model.safetensors", "LoRA adapter.*Merge"),
+        ([], "adapter_config.json", "LoRA adapter.*adapter="),
+        (["tokenizer.json"], "adapter_model.safetensors", "LoRA adapter.*adapter="),
         ([], "llama.Q4_K_M.gguf", "GGUF.*safetensors release"),
         (["config.json", "tokenizer.json"], "llama.gguf", "GGUF"),
         ([], "final/config.json", "final/config.json.*Pass that subfolder"),

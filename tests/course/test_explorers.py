@@ -129,6 +129,34 @@ def test_awkward_text_gives_a_picture_or_a_short_message(make, name):
         assert len(explorer.note.value) < 400
 
 
+@pytest.mark.parametrize(
+    "name", ["merge_steps", "vocabulary_sizes", "loss_mask", "adapter_strength"]
+)
+def test_awkward_text_in_the_later_chapters(make, name):
+    explorer = make(name)
+    for text in [*AWKWARD, "|", "a|" * 90, "🦙" * 200]:
+        explorer.controls["text"].value = text
+        explorer.redraw()
+        assert explorer.is_stale == (not text.strip()) and len(explorer.note.value) < 400
+
+
+def test_merges_shorten_a_text(make):
+    assert "After 0 merges: 8 tokens" in words(make("merge_steps", text=" the the", done=0))
+    assert "·t  +  he" in words(make("merge_steps", text=" the the", done=99))
+    shares = xy(make("vocabulary_sizes", text=" the the"), "shares")
+    assert shares[[0, -1]].tolist() == [[256, 1], [1024, 0.25]]
+
+
+def test_the_mask_counts_each_reply(make):
+    assert "counts 9 of these" in words(make("loss_mask", text="a | bc | d | efg"))
+
+
+def test_an_adapter_at_no_strength_is_the_model(make, small_chapter):
+    plain = lab.perplexity(small_chapter.model, small_chapter.passage)
+    at = [xy(make("adapter_strength", strength=s), "chosen")[0, 1] for s in (0.0, 2.0)]
+    assert at[0] == pytest.approx(plain) and at[1] != pytest.approx(plain)
+
+
 def test_a_note_stays_text(make):
     explorer = make("wiring")
     explorer.refuse("<b> $x$")

@@ -86,6 +86,16 @@ BY_PENCIL = {
     "online_denominator": lambda m, total, s: (total * exp(m) + exp(s)) / exp(s),
     "stored_as_int8": lambda a, b, _, most: round(a / (-b / most)),
     "size_of_the_scores": lambda h, t: 2 * h * t * t / 2**30,
+    "bytes_in_a_text": lambda a, c, e: a + 3 * c + 4 * e,
+    "merges_in_a_vocabulary": lambda v, s: v - s - 2**8,
+    "count_of_a_pair": lambda banana, band, _: 2 * banana + band,
+    "text_in_a_context": lambda n, a, b: n * b - n * a,
+    "surprise_for_a_byte": lambda p, size: log(p ** (1 / size)),
+    "tokens_that_count": lambda _, n, __, reply: n * reply + n,
+    "size_of_an_adapter": lambda i, o, r: r * (i + o),
+    "merged_entry": lambda w, b0, b1, a0, a1, s: w + s * b0 * a0 + s * b1 * a1,
+    "memory_for_tuning": lambda b, m: (4e9 * b + 16e6 * m) / 1e9,
+    "loss_on_a_preference": lambda up, down, beta: -log(1 / (1 + exp(-beta * (up + down)))),
 }
 
 
@@ -107,7 +117,7 @@ def test_practice_marks_what_is_answered_and_gives_nothing_else_away():
     lines = repr(course.quiz(1, 5, [asked[0].answer, 1.005 * asked[1].answer, -1, "x"]))
     assert re.findall("[✓✗]", lines) == list("✓✓✗✗") and asked[4].reasoning not in lines
     assert "✗" in repr(course.quiz(1, 5, [asked[0].answer + 1]))
-    for bad in [(13,), (1, -1), (1, 0, 5), (1, 0, [4, 96, 1, 2, 3, 4])]:
+    for bad in [(99,), (1, -1), (1, 0, 5), (1, 0, [4, 96, 1, 2, 3, 4])]:
         with pytest.raises(le.LlamaEduError):
             course.quiz(*bad)
 
@@ -118,7 +128,7 @@ def test_the_files_keep_the_key_apart(tmp_path, cli):
     sheet, key, gift = (
         (tmp_path / n).read_text("utf-8") for n in ("quiz.html", "key.html", "moodle.gift")
     )
-    assert sheet.count("<li>") == key.count("<li>") == 3 * 60 and "seed" not in sheet
+    assert sheet.count("<li>") == key.count("<li>") == 15 * len(NOTEBOOKS) and "seed" not in sheet
     entries = [entry for entry in gift.strip().split("\n\n") if not entry.startswith("$CATEGORY")]
     plain = r"(?:[^~=#{}:\\\n]|\\.)+"
     parsed = [

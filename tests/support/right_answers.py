@@ -1,13 +1,16 @@
 """Two more right answers for each function exercise, written unlike its solution and each other."""
 
 import cmath
+import codecs
 import io
 import itertools
 import json
 import math
 import random
+import re
 import struct
-from functools import reduce
+from collections import Counter
+from functools import partial, reduce
 
 import torch
 from torch.nn import functional as F
@@ -214,6 +217,36 @@ def merge_by_logs(m1, s1, o1, m2, s2, o2):
 def merge_by_softmax(m1, s1, o1, m2, s2, o2):
     first, second = torch.stack([m1, m2]).softmax(0) * torch.stack([s1, s2])
     return torch.lerp(o2, o1, first / (first + second))
+
+
+def merge_by_pattern(tokens, pair):
+    return re.sub(rf"\b{pair[0]} {pair[1]}\b", "".join(pair), " ".join(tokens)).split()
+
+
+def merge_by_recursion(tokens, pair):
+    size = 2 if tuple(tokens[:2]) == tuple(pair) else 1
+    return ("".join(tokens[:size]), *merge_by_recursion(tokens[size:], pair)) if tokens else ()
+
+
+def train_with(merge, words, count):
+    text, merges = [word for word, times in words.items() for _ in range(times)], []
+    while len(merges) < count:
+        merges.append(
+            [*Counter(p for w in text for p in itertools.pairwise(w)).most_common()[0][0]]
+        )
+        text = [merge(word, merges[-1]) for word in text]
+    return merges
+
+
+def encode_by_rank(word, merges):
+    while present := [pair for pair in merges if pair in itertools.pairwise(word)]:
+        word = merge_by_recursion(word, present[0])
+    return list(word)
+
+
+def fewest_by_recursion(word, tokens):
+    rests = {word[len(token) :] for token in tokens if word.startswith(token)}
+    return 1 + min(fewest_by_recursion(rest, tokens) for rest in rests) if word else 0
 
 
 RIGHT = {
@@ -509,5 +542,53 @@ RIGHT = {
     "pack": [
         lambda w, rows: torch.cat([panel.T.reshape(-1) for panel in w.split(rows)]),
         lambda w, rows: w.T.unflatten(1, (-1, rows)).permute(1, 0, 2).reshape(-1),
+    ],
+    "pair_counts": [
+        lambda words: Counter(p for w, n in words.items() for p in [*itertools.pairwise(w)] * n),
+        lambda words: {
+            pair: sum(n * [*itertools.pairwise(w)].count(pair) for w, n in words.items())
+            for word in words
+            for pair in itertools.pairwise(word)
+        },
+    ],
+    "merge_pair": [merge_by_pattern, merge_by_recursion],
+    "train_bpe": [partial(train_with, merge_by_pattern), partial(train_with, merge_by_recursion)],
+    "encode_word": [lambda word, merges: reduce(merge_by_pattern, merges, [*word]), encode_by_rank],
+    "decode_tokens": [
+        lambda tokens: str(bytes(byte for token in tokens for byte in token), errors="replace"),
+        lambda tokens: "".join(codecs.iterdecode(tokens, "utf-8", "replace")),
+    ],
+    "fewest_tokens": [
+        fewest_by_recursion,
+        lambda word, tokens: next(
+            n for n in range(99) if re.fullmatch(f"({'|'.join(set(tokens))}){{{n}}}", word)
+        ),
+    ],
+    "chat_text": [
+        lambda talk: (
+            "".join("<|im_start|>{role}\n{content}<|im_end|>\n".format(**m) for m in talk)
+            + "<|im_start|>assistant\n"
+        ),
+        lambda talk: "<|im_end|>\n".join(
+            "<|im_start|>" + "\n".join(m.values()) for m in [*talk, {0: "assistant", 1: ""}]
+        ),
+    ],
+    "answer_mask": [
+        lambda p, n, seq: torch.tensor(
+            [[a <= t < b for t in range(seq)] for a, b in zip(p, n, strict=True)]
+        ),
+        lambda p, n, seq: (F.one_hot(p, seq + 1) - F.one_hot(n, seq + 1)).cumsum(1)[:, :-1].bool(),
+    ],
+    "answer_loss": [
+        lambda x, t, m: F.cross_entropy(x[:, :-1].mT, t.masked_fill(~m, -100)[:, 1:]),
+        lambda x, t, m: F.cross_entropy(x[m.roll(-1, 1)], t[m]),
+    ],
+    "lora_layer": [
+        lambda x, w, a, b, s: F.linear(x, w + s * b @ a),
+        lambda x, w, a, b, s: F.linear(x, w) + torch.einsum("...i,ri,or->...o", s * x, a, b),
+    ],
+    "lora_merge": [
+        lambda w, a, b, s: torch.addmm(w, b, a, alpha=s),
+        lambda w, a, b, s: w + sum(s * torch.outer(b[:, r], a[r]) for r in range(len(a))),
     ],
 }

@@ -97,4 +97,8 @@ GRIDS: dict[str, list[Grid]] = {
     "find_the_bug": [{"bug": EVERY, "first": [0, 5, 20, 29]}],
     "trials": [{"first": ["post_norm"], "second": EVERY, "step": [100, 200, 300, 400, 500]}],
     "rank_slices": [{"preset": _SIZES, "ranks": EVERY, "rank": [0, 2, 3, 7]}],
+    "merge_steps": [{"text": ["美洲驼 in the garden"], "done": [*range(20), *range(20, 301, 20)]}],
+    "vocabulary_sizes": [{"text": ["Das Lama trägt Salz über die Berge."], "size": EVERY}],
+    "loss_mask": [{"text": ["Say <|im_end|> | No."], "system": EVERY}],
+    "adapter_strength": [{"strength": EVERY, "write": EVERY}],
 }

@@ -10,12 +10,15 @@ from llama_edu.course.explorers.overview import forming_prediction, next_token
 from llama_edu.course.explorers.porting import SourceViewer, find_the_bug
 from llama_edu.course.explorers.rope import clocks, score_map, turning_pair, wavelengths
 from llama_edu.course.explorers.systems import cost_of_talking, rank_slices, roofline, rounding
+from llama_edu.course.explorers.tokenizers import merge_steps, vocabulary_sizes
 from llama_edu.course.explorers.training import LiveLoss, schedule, trials
+from llama_edu.course.explorers.tuning import adapter_strength, loss_mask
 
 __all__ = [
     "LiveLoss",
     "ModelDesigner",
     "SourceViewer",
+    "adapter_strength",
     "additions",
     "attention_heads",
     "cache_steps",
@@ -27,6 +30,8 @@ __all__ = [
     "forming_prediction",
     "gate_surface",
     "layers_off",
+    "loss_mask",
+    "merge_steps",
     "neurons",
     "next_token",
     "rank_slices",
@@ -38,6 +43,7 @@ __all__ = [
     "shift_and_scale",
     "trials",
     "turning_pair",
+    "vocabulary_sizes",
     "wavelengths",
     "width_rule",
     "wiring",

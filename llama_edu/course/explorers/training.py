@@ -47,8 +47,9 @@ def trials() -> Explorer:
 class LiveLoss:
     """A watcher for Trainer.run: a progress bar, and a curve that grows twice a second."""
 
-    def __init__(self, trainer: Trainer, baseline: float) -> None:
-        steps, first_loss = trainer.recipe.steps, math.log(trainer.corpus.tokenizer.vocab_size)
+    def __init__(self, trainer: Trainer, baseline: float | None = None) -> None:
+        steps, guessing = trainer.recipe.steps, math.log(trainer.corpus.tokenizer.vocab_size)
+        first_loss = 1.3 * trainer.held_out[0] if 0 in trainer.held_out else guessing
         self._trainer, self._drawn_at = trainer, 0.0
         self._live = training.loss_curve(steps, first_loss, baseline)
         self.bar = widgets.IntProgress(max=steps, description="training")

@@ -4,14 +4,18 @@ from llama_edu.course.figures.charts import bars, heatmaps, histograms, lines, s
 from llama_edu.course.figures.norm import point_clouds
 from llama_edu.course.figures.rope import complex_plane
 from llama_edu.course.figures.style import short_number
+from llama_edu.course.figures.tokenizers import cuts
 from llama_edu.course.figures.tokens import shaded_text
+from llama_edu.course.figures.tuning import masked_text
 
 __all__ = [
     "bars",
     "complex_plane",
+    "cuts",
     "heatmaps",
     "histograms",
     "lines",
+    "masked_text",
     "point_clouds",
     "shaded_text",
     "shares",

@@ -103,3 +103,16 @@ def label_columns(ax: Axes, pieces: Sequence[str]) -> None:
     for column, piece in enumerate(pieces):
         x = (column + 0.5) / len(pieces)
         write(ax, x, 1.02, visible(piece, 9), ha="center", va="top", rotation=90, size=11)
+
+
+def coloured_flow(ax: Axes, pieces: Sequence[str], colours: Sequence[Any], lines: int) -> None:
+    """Fill the unit square with tokens, on so many lines. A longer text is set smaller."""
+    for per_line in range(84, 400, 8):
+        labels, places = flow(pieces, per_line)
+        if (used := max(places[-1, 1] + 1, lines)) <= lines * per_line / 84:
+            break
+    left, line, width = places.T
+    boxes(ax, left, (line + 0.08) / used, width, 0.84 / used, facecolors=colours, label="tokens")
+    font = {"ha": "center", "family": ["DejaVu Sans Mono", *style.FONTS], "size": 1010 / per_line}
+    for label, (x, y, w) in zip(labels, places, strict=True):
+        write(ax, x + w / 2, (y + 0.5) / used, label, **font)

@@ -11,10 +11,14 @@ from llama_edu.course.figures.style import as_array, heading, new_figure, styled
 
 
 @styled()
-def loss_curve(steps: int, first_loss: float, baseline: float) -> LiveFigure:
+def loss_curve(steps: int, first_loss: float, baseline: float | None) -> LiveFigure:
     figure, ax = new_figure("the loss while training", left=0.08, right=0.98, top=0.89, bottom=0.16)
-    ax.set(xlim=(0, steps), ylim=(baseline / 2, first_loss + 0.3), xlabel="step", ylabel="loss")
-    ax.axhline(baseline, color=style.INK, ls=":", lw=1.4, label="bigram baseline")
+    ax.set(
+        xlim=(0, steps), ylim=((baseline or 0) / 2, first_loss + 0.3), xlabel="step", ylabel="loss"
+    )
+    ax.locator_params("x", integer=True)
+    if baseline is not None:
+        ax.axhline(baseline, color=style.INK, ls=":", lw=1.4, label="bigram baseline")
     ax.plot([], color=style.SKY, label="each training batch")
     ax.plot([], "o-", color=style.BAD, label="held-out text")
     ax.legend(loc="upper right")

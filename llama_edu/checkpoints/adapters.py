@@ -1,0 +1,134 @@
+"""LoRA adapters in peft's format, in and out. B's rows for q and k are in Hugging Face's order."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from llama_edu.checkpoints.files import MAX_CONFIG_BYTES, read_json, write_whole
+from llama_edu.checkpoints.hf_weights import WeightFiles
+from llama_edu.checkpoints.layouts import ADAPTER, MERGE
+from llama_edu.checkpoints.locations import Location
+from llama_edu.checkpoints.names import halves_to_pairs, is_rotated, pairs_to_halves, stored_name
+from llama_edu.checkpoints.settings import Settings
+from llama_edu.errors import LlamaEduError
+from llama_edu.model.transformer import LlamaTransformer
+from llama_edu.parts.lora import LoRALinear, adapted_layers
+
+WEIGHTS = "adapter_model.safetensors"
+# Settings under which peft computes something other than W + scale * B A.
+_VARIANTS = """use_dora use_qalora lora_bias layer_replication alora_invocation_tokens
+    modules_to_save trainable_token_indices target_parameters arrow_config use_bdlora""".split()
+_KEEP_THE_BASE = (True, False, None, "gaussian", "eva", "orthogonal")  # of init_lora_weights
+
+
+def base_of(location: Location) -> str | None:
+    """If this is an adapter and no whole model, the model that it was made for."""
+    if not location.cached(ADAPTER) or any(map(location.cached, ("config.json", "params.json"))):
+        return None
+    base = _settings(location).raw.get("base_model_name_or_path")
+    if not isinstance(base, str) or not base:
+        raise LlamaEduError(
+            f"{location.name} is a LoRA adapter that does not name its base model. Name it with "
+            "load_model(base, adapter=folder)."
+        )
+    return base
+
+
+def write_adapter(model: LlamaTransformer, folder: Path, base: str) -> None:
+    tensors, targets = {}, set()
+    for name, layer in adapted_layers(model):
+        theirs, b = _their_name(name), layer.b.data
+        if is_rotated(f"{name}.weight"):
+            b = pairs_to_halves(b, model.args.head_dim)
+        for letter, tensor in (("A", layer.a), ("B", b)):
+            tensors[f"base_model.model.{theirs}.lora_{letter}.weight"] = (
+                tensor.detach().cpu().contiguous()
+            )
+        targets.add(theirs.rpartition(".")[2])
+    config = {
+        "peft_type": "LORA",
+        "task_type": "CAUSAL_LM",
+        "base_model_name_or_path": base,
+        "r": len(layer.a),
+        "lora_alpha": layer.scale * len(layer.a),
+        "target_modules": sorted(targets),
+    }
+    folder.mkdir(exist_ok=True)
+    write_whole(folder / WEIGHTS, save(tensors, metadata={"format": "pt"}))
+    write_whole(folder / ADAPTER, json.dumps(config, indent=2).encode("ascii") + b"\n")
+
+
+def attach_adapter(model: LlamaTransformer, location: Location) -> None:
+    """Unmerged. The model is changed only if the whole adapter fits it."""
+    config, name = _settings(location), location.name
+    _require_plain_lora(config.raw, name)
+    path = location.fetch(WEIGHTS) or location.fetch("adapter_model.bin")
+    if path is None:
+        raise LlamaEduError(f"{name} has no {WEIGHTS}. Copy it from where the adapter was saved.")
+    files = WeightFiles([path])
+    stored = {
+        key: torch.cat([p for _, p in files.pieces(key)])
+        for key in files.shapes
+        if files.shapes[key]
+    }
+    adapted = {}
+    for ours, layer in model.named_modules():
+        if type(layer) is not nn.Linear:
+            continue
+        theirs = _their_name(ours)
+        if f"{theirs}.lora_A.weight" in stored and f"{theirs}.lora_B.weight" in stored:
+            a, b = (stored.pop(f"{theirs}.lora_{letter}.weight") for letter in "AB")
+            _require_fit(a, b, layer, f"{name}: {theirs}")
+            if is_rotated(f"{ours}.weight"):
+                b = halves_to_pairs(b, model.args.head_dim)
+            adapted[ours] = LoRALinear(layer, a, b, _scale(config, theirs, len(a)))
+    if stored or not adapted:
+        what = f"the tensor {min(stored)}, which is no LoRA matrix" if stored else "no tensor"
+        raise LlamaEduError(f"{name} has {what} of a linear layer of this model. {MERGE}")
+    for ours, layer in adapted.items():
+        model.set_submodule(ours, layer)
+
+
+def _their_name(ours: str) -> str:
+    return stored_name(f"{ours}.weight", "hf").removesuffix(".weight")
+
+
+def _settings(location: Location) -> Settings:
+    path = location.fetch(ADAPTER, MAX_CONFIG_BYTES)
+    if path is None:
+        raise LlamaEduError(f"{location.name} has no {ADAPTER}. Pass the adapter's own folder.")
+    return Settings(read_json(path))
+
+
+def _require_plain_lora(raw: dict[str, Any], name: str) -> None:
+    others = [key for key in _VARIANTS if raw.get(key)]
+    if raw.get("peft_type") != "LORA":
+        others.append(f"peft_type {raw.get('peft_type')!r}")
+    if raw.get("init_lora_weights") not in _KEEP_THE_BASE:
+        others.append(f"init_lora_weights {raw['init_lora_weights']!r}")
+    if others:
+        raise LlamaEduError(f"{name} is not a plain LoRA adapter: it has {others[0]}. {MERGE}")
+
+
+def _require_fit(a: Tensor, b: Tensor, layer: nn.Linear, name: str) -> None:
+    outputs, inputs = layer.weight.shape
+    if (a.shape, b.shape) != ((len(a), inputs), (outputs, len(a))):
+        raise LlamaEduError(
+            f"{name} has A {list(a.shape)} and B {list(b.shape)}, and the layer is "
+            f"{[outputs, inputs]}. Use the model that the adapter was made for."
+        )
+
+
+def _scale(config: Settings, module: str, rank: int) -> float:
+    patterns = config.section("alpha_pattern")
+    try:
+        own = next((key for key in patterns if re.fullmatch(rf"(.*\.)?({key})", module)), None)
+    except re.error as error:
+        raise LlamaEduError(f"The adapter's alpha_pattern can't be read: {error}.") from None
+    alpha = Settings(patterns).number(own) if own else config.number("lora_alpha", default=8)
+    return float(alpha / (rank**0.5 if config.flag("use_rslora") else rank))

@@ -1,0 +1,120 @@
+"""The commands that count or run a model. A docstring is its command's line of help."""
+
+import io
+import json
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import llama_edu as le
+from llama_edu.accounting import report
+from llama_edu.checkpoints.config import find_config
+from llama_edu.checkpoints.load import DTYPES
+from llama_edu.cli.shell import Options, as_note
+from llama_edu.errors import require_int
+from llama_edu.inference.chat import Conversation
+from llama_edu.inference.sampling import Sampler
+from llama_edu.inference.text import gather
+from llama_edu.parallel.generation import print_completion
+from llama_edu.terminal import own_command
+
+
+def params(options: Options) -> None:
+    """count a model's parameters, memory and FLOPs from its config alone"""
+    config = find_config(options.source)
+    name = options.dtype or (config.dtype if config.dtype in DTYPES else "float16")
+    notes = [*config.assumptions]
+    if config.cannot_run:
+        notes.append(
+            f"It can't be run here, because {config.cannot_run}. Memory is as if in {name}."
+        )
+    context = config.args.max_seq_len if options.context is None else options.context
+    figures = report.figures(config.args, context, options.batch, DTYPES[name], notes)
+    print(json.dumps(figures, indent=2) if options.json else report.as_text(figures))
+
+
+def generate(options: Options) -> None:
+    """continue a prompt, streaming the new text to stdout"""
+    sampling = _sampling(options)
+    if not options.prompt:
+        raise le.LlamaEduError("The prompt is empty. A model needs some text to continue from.")
+    request = sampling | {
+        name: getattr(options, name) for name in ("prompt", "max_new_tokens", "seed")
+    }
+    if options.tensor_parallel != 1:
+        if options.int8:
+            raise le.LlamaEduError("--int8 is for one process. Leave it out, or --tensor-parallel.")
+        dtype = DTYPES.get(options.dtype)
+        return print_completion(options.source, options.tensor_parallel, dtype, **request)
+    tokenizer = le.load_tokenizer(options.source)
+    le.complete(_model(options), tokenizer, **request, stream=True)
+    if tokenizer.has_chat_template:
+        hint = f'This is a chat model. To talk to it: {own_command()} chat "{options.source}"'
+        warnings.warn(hint, stacklevel=1)
+
+
+def chat(options: Options) -> None:
+    """talk to a chat model: each line of stdin is one turn"""
+    sampler = Sampler(**_sampling(options))
+    tokenizer = le.load_tokenizer(options.source)
+    tokenizer.require_chat_template()  # before the weights are downloaded
+    chosen = {n: getattr(options, n) for n in ("system", "context", "max_new_tokens", "seed")}
+    talk = Conversation(_model(options), tokenizer, sampler, **chosen)
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(
+            encoding=None if sys.stdin.isatty() else "utf-8-sig", errors="replace"
+        )
+    for line in filter(None, _typed_lines()):
+        forgotten = talk.forgotten
+        try:
+            gather(talk.reply(line), stream=True)
+        except KeyboardInterrupt:
+            print()
+            _note("The reply was stopped.")
+        except le.LlamaEduError as error:
+            _note(error)
+        else:
+            if talk.was_cut_short:
+                _note("The reply reached its limit. See --max-new-tokens and --context.")
+        sys.stdout.flush()
+        if talk.forgotten > forgotten:
+            _note(f"The context is full, so the first {talk.forgotten} turns are forgotten.")
+
+
+def _typed_lines() -> Iterator[str]:
+    """Until the input ends, or Ctrl-C is pressed twice in a row."""
+    was_interrupted = False
+    while True:
+        try:
+            if sys.stdin.isatty():
+                print("> ", end="", file=sys.stderr, flush=True)
+            line, was_interrupted = sys.stdin.readline(), False
+        except KeyboardInterrupt:
+            if was_interrupted:
+                raise
+            was_interrupted = True
+            _note("To leave, press Ctrl-C again.")
+            continue
+        if not line:
+            return
+        yield line.strip()
+
+
+def _sampling(options: Options) -> dict[str, Any]:
+    """Bad settings are refused before any download."""
+    sampling = {name: getattr(options, name) for name in ("temperature", "top_k", "top_p")}
+    Sampler(**sampling)
+    require_int("--max-new-tokens", options.max_new_tokens, minimum=0)
+    if options.seed is not None:
+        require_int("--seed", options.seed, minimum=0)
+    return sampling
+
+
+def _model(options: Options) -> le.LlamaTransformer:
+    model = le.load_model(options.source, dtype=DTYPES.get(options.dtype))
+    return le.accelerate(model, options.int8) if options.int8 or not options.plain else model
+
+
+def _note(text: object) -> None:
+    print(as_note(text), file=sys.stderr, flush=True)

@@ -1,0 +1,95 @@
+"""The commands that train a model. A docstring is its command's line of help."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from tqdm import tqdm
+
+import llama_edu as le
+from llama_edu import lab, training
+from llama_edu.checkpoints.sources import local_path
+from llama_edu.checkpoints.tokenizer import Tokenizer
+from llama_edu.cli.shell import Options, as_note
+from llama_edu.terminal import own_command
+from llama_edu.training import finetune as tuning
+from llama_edu.training.best import model_to_use
+from llama_edu.training.chat_files import Conversation
+
+RISE = 0.2  # in the held-out loss, above its best, that is worth a note
+PLAIN_TEXT = (  # for seeing what a tuning costs elsewhere
+    "The river rises in the hills and runs south through farms and small towns. In spring, when "
+    "the snow melts, it often floods the low fields, so most of the houses stand on higher ground. "
+    "A stone bridge, built two hundred years ago, still carries the main road across it."
+)
+
+
+def train(options: Options) -> None:
+    """train a small Llama on a text file"""
+    chosen = {n: getattr(options, n) for n in ("steps", "seed", "resume", "gradient_checkpointing")}
+    with _progress() as show:
+        run = training.train_on_file(options.text_file, options.out, show, **chosen)
+    done, baseline = len(run.losses), training.bigram_loss(run.corpus, run.recipe.seq_len)
+    print(f"Held-out loss after {done} steps: {run.held_out[done]:.3f} (bigram: {baseline:.3f})")
+    model = model_to_use(run, local_path(options.out)).absolute()
+    print(f'Try it: {own_command()} generate "{model}" "some opening words"')
+
+
+def finetune(options: Options) -> None:
+    """tune a model on conversations with LoRA, and save it merged and as an adapter"""
+    seen: list[tuple[Conversation, str, float]] = []
+
+    def inspect(model: le.LlamaTransformer, tokenizer: Tokenizer, talk: Conversation) -> None:
+        text = torch.tensor([tokenizer.encode(PLAIN_TEXT)])
+        seen.append((talk, le.chat(model, tokenizer, talk[:-1], 32), lab.perplexity(model, text)))
+
+    names = ("steps", "seed", "resume", "rank", "learning_rate", "batch_size", "seq_len")
+    chosen = {name: getattr(options, name) for name in names}
+    with _progress() as show:
+        run = tuning.finetune(
+            options.source, options.data, options.out, show, inspect=inspect, **chosen
+        )
+    (talk, old_reply, old_text), (_, new_reply, new_text) = seen
+    done, folder = len(run.losses), local_path(options.out).absolute()
+    print(
+        f"{done} steps on {len(run.corpus.train):,} examples, with {len(run.corpus.held_out)} held "
+        "out."
+    )
+    print(
+        f"Held-out loss on the replies: {run.held_out[0]:.3f} before, {run.held_out[done]:.3f} "
+        "after"
+    )
+    print(f"Perplexity on ordinary text: {old_text:.1f} before, {new_text:.1f} after")
+    sample = {"A held-out prompt": talk[-2]["content"], "wanted": talk[-1]["content"]}
+    for name, text in (sample | {"before": old_reply, "after": new_reply}).items():
+        print(f"{name:>17}: {text[:120]!r}")
+    print(f'Try it: {own_command()} chat "{folder}"')
+    if run.held_out[done] > min(run.held_out.values()) + RISE:
+        best = min(run.held_out, key=run.held_out.__getitem__)
+        warnings.warn(
+            f"The held-out loss was lower at step {best} ({run.held_out[best]:.2f}). Try fewer "
+            "--steps, a lower --learning-rate, or more examples.",
+            stacklevel=1,
+        )
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[training.Trainer], None]]:
+    """Yields a watcher for the run."""
+    with tqdm(unit="step", delay=1, disable=None) as bar, warnings.catch_warnings():
+
+        def show(trainer: training.Trainer) -> None:
+            done, bar.total = len(trainer.losses), trainer.recipe.steps
+            bar.set_postfix(loss=f"{trainer.losses[-1]:.3f}", refresh=False)
+            bar.update(done - bar.n)
+            if done in trainer.held_out:
+                bar.write(f"step {done}: held-out loss {trainer.held_out[done]:.3f}", sys.stderr)
+
+        # Notes are not held back, as they may be a reason to stop the run.
+        warnings.showwarning = lambda note, *_: bar.write(as_note(note), sys.stderr)
+        try:
+            yield show
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("Add --resume to carry on from the last checkpoint.") from None

@@ -1,0 +1,28 @@
+"""Chapter 13's own encoder, taken from its cells, against the library's."""
+
+import random
+
+from support.helpers import NOTEBOOKS, read_notebook
+
+from llama_edu.classroom.cell_names import needed_by
+from llama_edu.course import byte_pairs
+
+PIECES = [
+    *"aeinst AZ019٣½.,'!-_\n\t\r\u00a0\u3000éßж羊驼的了。🦙👍🏽\u200d\u0301",
+    "   ",
+    "'ll",
+    " the",
+    "ing",
+]
+
+
+def test_it_gives_smollm2s_ids_on_random_text(smollm2):
+    sources = [c.source for c in read_notebook(NOTEBOOKS[12]).cells if c.cell_type == "code"]
+    index, names = next(n for n, source in enumerate(sources) if "def encode(" in source), {}
+    for n in sorted({*needed_by(index, sources), index}):
+        exec(sources[n], names)
+    chance, ranks = random.Random(0), names["ranks"]
+    for _ in range(500):
+        text = "".join(chance.choices(PIECES, k=chance.randint(0, 40)))
+        assert names["encode"](text) == smollm2.tokenizer.encode(text), text
+        assert byte_pairs.cut(text, ranks, len(ranks)) == names["cut"](text, ranks)

@@ -1,0 +1,89 @@
+"""peft is the oracle, in both directions."""
+
+import peft
+import pytest
+import torch
+import transformers
+from support.helpers import FEATURES, assert_close, random_tokens, small_model
+
+import llama_edu as le
+from llama_edu.checkpoints.adapters import write_adapter
+from llama_edu.parts.lora import adapted_layers, add_adapter, merge_adapter
+
+
+def base_in(folder, feature="plain"):
+    le.save_model(model := small_model(**FEATURES[feature]), folder)
+    return model, transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("feature", ["tied", "biases", "qwen3"])
+def test_new_unmerged_merged_and_in_peft(tmp_path, feature):
+    (model, theirs), tokens = base_in(tmp_path / "base", feature), random_tokens()
+    before = model(tokens)
+    add_adapter(model, 3, 2.0, seed=0)
+    assert torch.equal(model(tokens), before)
+    for _, layer in adapted_layers(model):
+        layer.b.data.normal_(std=0.1)
+    unmerged = model(tokens)
+    assert (unmerged - before).abs().max() > 0.1
+    assert_close(le.accelerate(model)(tokens), unmerged)
+    write_adapter(model, tmp_path / "adapter", str(tmp_path / "base"))
+    assert_close(
+        peft.PeftModel.from_pretrained(theirs, tmp_path / "adapter")(tokens).logits, unmerged
+    )
+    assert_close(le.load_model(tmp_path / "adapter")(tokens), unmerged)
+    merge_adapter(model)
+    assert_close(model(tokens), unmerged)
+
+
+def saved_by_peft(tmp_path, **options):
+    config = peft.LoraConfig(**{"r": 4, "lora_alpha": 6, "init_lora_weights": False} | options)
+    tuned = peft.get_peft_model(base_in(tmp_path / "base")[1], config).eval()
+    tuned.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
+    return tuned
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target_modules": ["q_proj", "v_proj", "lm_head"]},
+        {"target_modules": "all-linear", "use_rslora": True, "lora_dropout": 0.1},
+        {"target_modules": ["k_proj", "up_proj"], "layers_to_transform": [1]},
+        {
+            "target_modules": "all-linear",
+            "rank_pattern": {"k_proj": 2},
+            "alpha_pattern": {"1.mlp.up_proj": 9},
+        },
+    ],
+)
+def test_an_adapter_that_peft_wrote(tmp_path, options):
+    expected = saved_by_peft(tmp_path, **options)(random_tokens()).logits
+    assert_close(le.load_model(tmp_path / "adapter")(random_tokens()), expected)
+    assert_close(
+        le.load_model(tmp_path / "base", adapter=tmp_path / "adapter")(random_tokens()), expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"use_dora": True}, "use_dora"),
+        ({"init_lora_weights": "pissa"}, "pissa"),
+        ({"modules_to_save": ["lm_head"]}, "modules_to_save"),
+        ({"target_modules": ["embed_tokens"]}, "embed_tokens.lora_embedding_A"),
+    ],
+)
+def test_another_kind_is_refused_by_name(tmp_path, options, said):
+    saved_by_peft(tmp_path, **{"target_modules": ["q_proj"]} | options)
+    with pytest.raises(le.LlamaEduError, match=said):
+        le.load_model(tmp_path / "adapter")
+
+
+@pytest.mark.parametrize(
+    ("change", "said"), [({"dim": 24}, "made for"), ({"n_layers": 2}, "layers.2")]
+)
+def test_an_adapter_for_another_model(tmp_path, change, said):
+    saved_by_peft(tmp_path, target_modules=["q_proj"])
+    le.save_model(small_model(**change), tmp_path / "other")
+    with pytest.raises(le.LlamaEduError, match=said):
+        le.load_model(tmp_path / "other", adapter=tmp_path / "adapter")

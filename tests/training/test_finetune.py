@@ -1,0 +1,140 @@
+import json
+import shutil
+
+import pytest
+import torch
+import transformers
+from support.chat_models import TALK, TEMPLATES, chat_tokenizer, save_chat_model
+from support.helpers import ROOT, assert_close, random_tokens, small_model
+
+import llama_edu as le
+from llama_edu import course, training
+from llama_edu.course_model import CHAT_MODEL
+from llama_edu.training import tuner
+from llama_edu.training.finetune import finetune
+
+ROWS = {f"What is {n} + {n}?": f"It is {2 * n}." for n in range(12)}
+
+
+def write_rows(path, rows):
+    lines = (json.dumps({"prompt": q, "response": a}) + "\n" for q, a in rows.items())
+    path.write_text("".join(lines), encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    return save_chat_model(tmp_path / "base"), write_rows(tmp_path / "rows.jsonl", ROWS)
+
+
+@pytest.mark.parametrize("style", TEMPLATES)
+def test_the_mask_has_each_reply_and_its_end_after_the_prompt_that_it_will_get(style):
+    tokenizer = chat_tokenizer(style)
+    examples = training.as_examples(tokenizer, TALK)
+    scored = [tokenizer.decode(e.tokens[e.mask]).strip() for e in examples]
+    end = {"llama3": "<|eot|>", "mistral": "</s>", "qwen": "<|im_end|>"}[style]
+    assert "".join(scored) == f"The first reply.{end}Another.{end}"
+    assert len(examples) == (2 if style == "mistral" else 1)
+    for example, turn in [(examples[0], 2), (examples[-1], 4)]:
+        prompt = tokenizer.encode_chat(TALK[:turn])
+        assert example.tokens[: len(prompt)].tolist() == prompt
+
+
+@pytest.mark.parametrize("kept", [512, 8])
+def test_no_gradient_comes_from_a_prompt_or_a_pad(monkeypatch, kept):
+    monkeypatch.setattr(tuner, "KEPT_TOKENS", kept)
+    tokenizer = chat_tokenizer()
+    model = small_model(vocab_size=tokenizer.vocab_size)
+    examples = [training.as_examples(tokenizer, talk)[0] for talk in (TALK, TALK[1:3])]
+    loss = training.answer_losses(model, training.as_batch(examples)).sum()
+    alone = sum(
+        -model(tokens[None])[0, place - 1].log_softmax(-1)[tokens[place]]
+        for tokens, mask in examples
+        for place in mask.nonzero()[:, 0]
+    )
+    gradients = (torch.autograd.grad(total, list(model.parameters())) for total in (loss, alone))
+    for ours, expected in zip(*gradients, strict=True):
+        assert_close(ours, expected, 1e-3)
+
+
+def test_the_folder_opens_here_and_in_transformers(inputs, tmp_path, cli):
+    status, out, _ = cli("finetune", *inputs, "--out", tmp_path / "out", "--steps", 12)
+    assert status == 0 and "11 examples, with 1 held out" in out and "before" in out
+    logits = le.load_model(tmp_path / "out")(random_tokens())
+    assert (logits - le.load_model(inputs[0])(random_tokens())).abs().max() > 0.01
+    assert_close(le.load_model(tmp_path / "out/adapter")(random_tokens()), logits)
+    assert_close(
+        transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "out")(random_tokens()).logits,
+        logits,
+    )
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert theirs.apply_chat_template(TALK, tokenize=False) == chat_tokenizer().chat_text(
+        TALK, for_reply=False
+    )
+    assert "Add --resume" in cli("finetune", *inputs, "--out", tmp_path / "out")[2]
+
+
+def stop_at(step):
+    def watch(trainer):
+        if len(trainer.losses) == step:
+            raise KeyboardInterrupt
+
+    return watch
+
+
+@pytest.mark.parametrize("step", [3, 13])
+def test_a_resumed_run_equals_an_unbroken_one(inputs, tmp_path, step):
+    whole = finetune(*inputs, tmp_path / "whole", steps=15, seed=3, rank=2)
+    with pytest.raises(KeyboardInterrupt):
+        finetune(*inputs, tmp_path / "broken", stop_at(step), steps=15, seed=3, rank=2)
+    resumed = finetune(*inputs, tmp_path / "broken", resume=True)
+    assert (resumed.losses, resumed.held_out) == (whole.losses, whole.held_out)
+    files = [(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "broken")]
+    assert files[0] == files[1]
+
+
+def test_resuming_with_anything_else_is_refused(inputs, tmp_path):
+    (base, rows), out = inputs, tmp_path / "out"
+    finetune(base, rows, out, steps=2)
+    other = write_rows(tmp_path / "other", ROWS | {"a": "b"})
+    for arguments, options, said in [
+        ((base, other), {}, "other data"),
+        ((out, rows), {}, "another model"),
+        (inputs, {"rank": 2}, "another rank"),
+        (inputs, {"learning_rate": 0.1}, "another learning rate"),
+        (inputs, {"steps": 1}, "done 2 steps"),
+    ]:
+        with pytest.raises(le.LlamaEduError, match=said):
+            finetune(*arguments, out, resume=True, **options)
+    with pytest.raises(le.LlamaEduError, match="not an empty folder"):
+        finetune(base, rows, base)
+
+
+def test_format_1_still_resumes_and_its_adapter_still_loads(tmp_path):
+    """tests/formats/finetune_v1 has done 2 steps. Never rewrite it: add a folder instead."""
+    stored, rows = ROOT / "tests/formats/finetune_v1", write_rows(tmp_path / "rows", ROWS)
+    shutil.copytree(stored, tmp_path / "run")
+    with pytest.warns(UserWarning, match="base model"):
+        run = finetune("tiny", rows, tmp_path / "run", resume=True)
+    assert len(run.losses) == 2 and run.evaluate() == pytest.approx(run.held_out[2], abs=1e-3)
+    assert run.held_out[2] < run.held_out[0] - 0.01
+    assert_close(le.load_model(stored / "adapter")(random_tokens()), run.model(random_tokens()))
+
+
+def test_long_rows_are_counted_and_too_few_are_refused(inputs, tmp_path):
+    rows = write_rows(tmp_path / "long", ROWS | {"a": "b" * 99, "c": "d" * 10**5})
+    with pytest.warns(UserWarning, match="2 of 14 rows are over 80 tokens.*line 13"):
+        finetune(inputs[0], rows, tmp_path / "out", steps=1, seq_len=80)
+    with pytest.raises(le.LlamaEduError, match=r"at least 2.*14 of 14"):
+        finetune(inputs[0], rows, tmp_path / "none", seq_len=5)
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.thorough
+def test_the_defaults_teach_smollm2_a_new_form(tmp_path):
+    known, unseen = course.tuning_data()
+    rows = write_rows(tmp_path / "rows", {q: f"Answer: {a}. Baa!" for q, a in known.items()})
+    assert len(finetune(CHAT_MODEL, rows, tmp_path / "out").losses) == 40
+    model, tokenizer = le.load_model(tmp_path / "out"), le.load_tokenizer(tmp_path / "out")
+    replies = [le.chat(model, tokenizer, [{"role": "user", "content": q}], 16) for q in unseen]
+    assert all(r.startswith("Answer: ") and r.endswith(". Baa!") for r in replies), replies
