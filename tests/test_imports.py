@@ -11,6 +11,7 @@ LAYERS = [
     {"errors", "places", "terminal", "course_model"},
     {"model", "device", "answers"},
     {"accounting", "parts"},
+    {"successors"},
     {"checkpoints"},
     {"inference", "training", "lab", "stages"},
     {"parallel"},

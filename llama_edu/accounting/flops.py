@@ -33,6 +33,6 @@ def count_flops(args: ModelArgs, seq_len: int = 1, *, cached: int = 0) -> FlopCo
     return FlopCount(
         projections=2 * seq_len * sum(size.matrices for size in attention),
         attention=2 * seq_len * (cached + seq_len) * sum(size.per_key for size in attention),
-        feed_forward=2 * seq_len * sum(size.matrices for size in ffn),
+        feed_forward=2 * seq_len * sum(size.matrices - size.idle_matrices for size in ffn),
         head=2 * seq_len * args.dim * args.vocab_size,
     )

@@ -1,6 +1,7 @@
 """What each sublayer of a block holds and does. The counts are sums of this."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.attention import GroupedQueryAttention
@@ -14,9 +15,11 @@ class Size:
     biases: int = 0
     norms: int = 0  # inside it, and not the one before it
     per_key: int = 0  # terms that one query spends on one key and its value
+    idle_matrices: int = 0  # this and the next are the part of the above that a token leaves unused
+    idle_biases: int = 0
 
 
-def attention_size(args: ModelArgs, layer: int) -> Size:
+def dense_attention_size(args: ModelArgs) -> Size:
     q_dim, kv_dim = args.n_heads * args.head_dim, args.n_kv_heads * args.head_dim
     return Size(
         matrices=2 * args.dim * (q_dim + kv_dim),  # q and o, k and v
@@ -26,17 +29,21 @@ def attention_size(args: ModelArgs, layer: int) -> Size:
     )
 
 
-def ffn_size(args: ModelArgs, layer: int) -> Size:
-    biases = 2 * args.ffn_dim + args.dim if args.ffn_bias else 0
-    return Size(matrices=3 * args.dim * args.ffn_dim, biases=biases)
+def dense_ffn_size(args: ModelArgs, width: int) -> Size:
+    return Size(matrices=3 * args.dim * width, biases=2 * width + args.dim if args.ffn_bias else 0)
 
 
 def sizes(args: ModelArgs) -> tuple[list[Size], list[Size]]:
-    """Every layer's attention, and every layer's FFN."""
-    layers = range(args.n_layers)
-    return [attention_size(args, i) for i in layers], [ffn_size(args, i) for i in layers]
+    """Every layer's attention, and every layer's FFN. A successor counts itself."""
+
+    def each_layer(design: Any, dense: Size) -> list[Size]:
+        return [design.size(args, layer) if design else dense for layer in range(args.n_layers)]
+
+    attention, ffn = dense_attention_size(args), dense_ffn_size(args, args.ffn_dim)
+    return each_layer(args.attention, attention), each_layer(args.ffn, ffn)
 
 
 def cached_per_token(args: ModelArgs) -> int:
     """Numbers, in one layer."""
-    return sum(heads * width for heads, width in GroupedQueryAttention.cached(args))
+    shapes = (args.attention or GroupedQueryAttention).cached(args)
+    return sum(heads * width for heads, width in shapes)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from llama_edu.accounting.differences import differences
 from llama_edu.accounting.flops import count_flops
 from llama_edu.accounting.memory import format_bytes, kv_cache_bytes, weight_bytes
 from llama_edu.accounting.parameters import count_parameters
@@ -23,13 +24,15 @@ def figures(
         if value > MAX_COUNT:
             raise LlamaEduError(f"{name} is absurdly large: the limit is {MAX_COUNT:,}.")
     count, notes = count_parameters(args), list(assumptions)
-    if args.sliding_window is not None and context > args.sliding_window:
+    reach = args.sliding_window or getattr(args.attention, "chunk", context)
+    if context > reach:
         notes.append(
             f"Cache and FLOPs cover the whole context. An engine that drops what is outside the "
-            f"sliding window ({args.sliding_window:,} tokens) needs less."
+            f"sliding window or the chunk ({reach:,} tokens) needs less."
         )
     return {
         "total": count.total,
+        "active": count.active,
         "breakdown": asdict(count),
         "dtype": str(dtype).removeprefix("torch."),
         "context": context,
@@ -37,6 +40,7 @@ def figures(
         "weight_bytes": weight_bytes(args, dtype),
         "kv_cache_bytes": kv_cache_bytes(args, context, batch, dtype),
         "flops_per_token": count_flops(args, 1, cached=context - 1).total,
+        "differences": differences(args),
         "assumptions": notes,
     }
 
@@ -47,6 +51,8 @@ def as_text(report: dict[str, Any]) -> str:
     for part, count in report["breakdown"].items():
         share = f"{count / total:6.1%}" if count else "tied to the embedding"
         rows.append((f"  {part.replace('_', '-')}", f"{count:,}", share))
+    if (active := report["active"]) != total:
+        rows.append(("Active per token", f"{active:,}", f"{active / total:6.1%}"))
     rows += [
         ("Weights", format_bytes(report["weight_bytes"]), f"in {report['dtype']}"),
         (
@@ -57,4 +63,6 @@ def as_text(report: dict[str, Any]) -> str:
         ("FLOPs per token", f"{report['flops_per_token']:,}", f"at a context of {context:,}"),
     ]
     lines = [f"{name:<16}{value:>20}   {note}".rstrip() for name, value, note in rows]
+    lines += ["Unlike Llama 3:" if report["differences"] else "It is Llama 3's design."]
+    lines += [f"  {difference}" for difference in report["differences"]]
     return "\n".join(lines + [f"Note: {note}" for note in report["assumptions"]])

@@ -3,18 +3,19 @@
 from typing import Any
 
 from llama_edu.checkpoints.families import FAMILIES, Family
+from llama_edu.checkpoints.novelties import novelties
+from llama_edu.checkpoints.rope_keys import read_rope, write_scaling
 from llama_edu.checkpoints.settings import MAX_HEADS, MAX_LAYERS, MAX_LENGTH, Config, Settings
-from llama_edu.checkpoints.windows import LAYER_TYPES
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.args import ModelArgs
-from llama_edu.model.rope import RopeScaling
 
-COVERED = "The package covers dense llama, mistral, qwen2 and qwen3 language models."
+COVERED = f"The package covers {', '.join(FAMILIES)} language models."
+_OF_THE_WHOLE = ("dtype", "torch_dtype", "eos_token_id", "quantization_config")
 
 
 def parse_hf_config(raw: dict[str, Any]) -> Config:
-    file = Settings(raw)
-    family = _family(file)
+    file = _language_model(raw)
+    raw, family = file.raw, _family(file)
     default = family.defaults.get
     n_layers = file.size("num_hidden_layers", MAX_LAYERS)
     n_heads = file.size("num_attention_heads", MAX_HEADS)
@@ -24,27 +25,28 @@ def parse_hf_config(raw: dict[str, Any]) -> Config:
         name: file.flag(key) if isinstance(key, str) else key
         for name, key in family.switches.items()
     }
-    theta, scaling, rope_refusal = _rope(file, family)
+    theta, scaling, rope_refusal = read_rope(file, family)
     window = family.window.read(file, n_layers)
     if "tie_word_embeddings" not in raw:
         file.assumptions.append("tie_word_embeddings is not given; assumed untied.")
-    args = ModelArgs(
-        vocab_size=file.size("vocab_size"),
-        dim=file.size("hidden_size"),
-        n_layers=n_layers,
-        n_heads=n_heads,
-        n_kv_heads=file.size("num_key_value_heads", MAX_HEADS, default=kv_heads),
-        head_dim=file.optional_size("head_dim", default=default("head_dim")),
-        ffn_dim=file.size("intermediate_size"),
-        norm_eps=file.number("rms_norm_eps", default=default("rms_norm_eps"), limit=1),
-        rope_theta=theta,
-        rope_scaling=scaling,
-        max_seq_len=file.size(
+    fields: dict[str, Any] = {
+        "vocab_size": file.size("vocab_size"),
+        "dim": file.size("hidden_size"),
+        "n_layers": n_layers,
+        "n_heads": n_heads,
+        "n_kv_heads": file.size("num_key_value_heads", MAX_HEADS, default=kv_heads),
+        "head_dim": file.optional_size("head_dim", default=default("head_dim")),
+        "ffn_dim": file.size("intermediate_size"),
+        "norm_eps": file.number("rms_norm_eps", default=default("rms_norm_eps"), limit=1),
+        "rope_theta": theta,
+        "rope_scaling": scaling,
+        "max_seq_len": file.size(
             "max_position_embeddings", MAX_LENGTH, default("max_position_embeddings")
         ),
-        tie_embeddings=file.flag("tie_word_embeddings"),
-        **switches | window,
-    )
+        "tie_embeddings": file.flag("tie_word_embeddings"),
+    }
+    parts = family.parts(file, n_layers) if family.parts else {}
+    args = ModelArgs(**fields | switches | window | parts)
     if raw.get("auto_map"):
         file.assumptions.append(
             f"auto_map names custom code, which is ignored; read as {family.model_type}."
@@ -53,11 +55,26 @@ def parse_hf_config(raw: dict[str, Any]) -> Config:
     return Config(
         args=args,
         family=family.model_type,
+        split_halves=family.split_halves(file),
         assumptions=tuple(file.assumptions),
         cannot_run=rope_refusal or _other_refusal(file),
         dtype=dtype if isinstance(dtype, str) else None,
         stop_ids=file.stop_ids(),
     )
+
+
+def _language_model(raw: dict[str, Any]) -> Settings:
+    """The file itself, or the part of a multimodal one that is about text."""
+    names = raw.get("architectures") or []
+    for family in FAMILIES.values():
+        if family.wrapper and raw.get("model_type") == family.wrapper[0]:
+            outer = {key: raw[key] for key in _OF_THE_WHOLE if key in raw}
+            known = [family.architecture] if names == [family.wrapper[1]] else names
+            own = {"model_type": family.model_type, "architectures": known}
+            file = Settings(outer | Settings(raw).section("text_config") | own)
+            file.assumptions.append("Only its language model is used, and not its image encoder.")
+            return file
+    return Settings(raw)
 
 
 def _family(file: Settings) -> Family:
@@ -69,45 +86,18 @@ def _family(file: Settings) -> Family:
             raise LlamaEduError(f"model_type is missing, so the architecture is unknown. {COVERED}")
         file.assumptions.append(f"model_type is not given; assumed {kind} from architectures.")
     if not isinstance(kind, str) or kind not in FAMILIES:
-        raise LlamaEduError(f"model_type {kind!r} is another architecture. {COVERED}")
+        raise LlamaEduError(
+            f"model_type {kind!r} is another architecture.{novelties(file.raw)} {COVERED}"
+        )
     expected = FAMILIES[kind].architecture
     if names and expected.lower() not in (str(name).lower() for name in names):
         raise LlamaEduError(
             f"the architecture is {names[0]}, not {expected} with its language head. {COVERED}"
         )
     for key in ("num_local_experts", "num_experts", "n_routed_experts"):
-        if file.raw.get(key):
-            raise LlamaEduError(f"{key} marks a mixture of experts. {COVERED}")
+        if file.raw.get(key) and not FAMILIES[kind].parts:
+            raise LlamaEduError(f"{key} marks a mixture of experts, and {kind} is dense. {COVERED}")
     return FAMILIES[kind]
-
-
-def _rope(file: Settings, family: Family) -> tuple[float, RopeScaling | None, str | None]:
-    section = file.section("rope_scaling") or file.section("rope_parameters")
-    shared = ("rope_theta", "partial_rotary_factor")
-    rope = Settings({key: file.raw.get(key) for key in shared} | section)
-    rope.assumptions = file.assumptions
-    theta = rope.number("rope_theta", default=family.defaults["rope_theta"])
-    kind = section.get("rope_type") or section.get("type") or "default"
-    scaling, refusal = None, None
-    if kind == "linear":
-        scaling = RopeScaling(kind=kind, factor=rope.number("factor"))
-    elif kind == "llama3":
-        scaling = RopeScaling(
-            kind=kind,
-            factor=rope.number("factor"),
-            low_freq_factor=rope.number("low_freq_factor"),
-            high_freq_factor=rope.number("high_freq_factor"),
-            original_max_seq_len=rope.size("original_max_position_embeddings", MAX_LENGTH),
-        )
-    elif kind != "default":
-        factor = rope.number("factor") if rope.has("factor") else 1.0
-        scaling = RopeScaling(kind=str(kind), factor=factor)
-        refusal = f"its RoPE scaling is {kind!r}, and only 'linear' and 'llama3' are implemented"
-    if rope.raw["partial_rotary_factor"] not in (None, 1):
-        refusal = "its partial_rotary_factor rotates only a part of each head"
-    if any(layer_type in section for layer_type in LAYER_TYPES):
-        refusal = "its rope_parameters differ by layer type"
-    return theta, scaling, refusal
 
 
 def _other_refusal(file: Settings) -> str | None:
@@ -120,8 +110,15 @@ def _other_refusal(file: Settings) -> str | None:
 
 def write_hf_config(args: ModelArgs) -> dict[str, Any]:
     """The config of the first family that reads back as exactly these args."""
+    if design := args.ffn or args.attention:
+        raise LlamaEduError(
+            f"A model with {design.name} can be loaded, but not saved in Hugging Face's layout. "
+            "Keep the weights with torch.save(model.state_dict(), path) instead."
+        )
     windows = [args.window(layer) for layer in range(args.n_layers)]
-    for family in (family for family in FAMILIES.values() if family.accepts(args)):
+    for family in (
+        family for family in FAMILIES.values() if not family.parts and family.accepts(args)
+    ):
         raw = {"architectures": [family.architecture], "model_type": family.model_type}
         raw |= _common_keys(args) | family.window.write(windows)
         raw |= {
@@ -143,15 +140,6 @@ def write_hf_config(args: ModelArgs) -> dict[str, Any]:
 
 
 def _common_keys(args: ModelArgs) -> dict[str, Any]:
-    scaling: dict[str, Any] | None = None
-    if args.rope_scaling is not None:
-        scaling = {"rope_type": args.rope_scaling.kind, "factor": float(args.rope_scaling.factor)}
-        if args.rope_scaling.kind == "llama3":
-            scaling |= {
-                "low_freq_factor": float(args.rope_scaling.low_freq_factor),
-                "high_freq_factor": float(args.rope_scaling.high_freq_factor),
-                "original_max_position_embeddings": args.rope_scaling.original_max_seq_len,
-            }
     return {
         "vocab_size": args.vocab_size,
         "hidden_size": args.dim,
@@ -163,7 +151,7 @@ def _common_keys(args: ModelArgs) -> dict[str, Any]:
         "hidden_act": "silu",
         "rms_norm_eps": float(args.norm_eps),
         "rope_theta": float(args.rope_theta),
-        "rope_scaling": scaling,
+        "rope_scaling": write_scaling(args),
         "max_position_embeddings": args.max_seq_len,
         "tie_word_embeddings": args.tie_embeddings,
     }

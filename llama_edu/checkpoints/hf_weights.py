@@ -1,6 +1,7 @@
 """Weights in files that each hold whole tensors: safetensors, or transformers' older .bin files."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
@@ -18,6 +19,7 @@ SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 CONSOLIDATED = "consolidated.safetensors"  # Mistral's: one file, with Meta's names
 _ENTRY_FILES = (SINGLE, INDEX, "pytorch_model.bin", "pytorch_model.bin.index.json")
+_STACKS = {"gate_up_proj": ("gate_proj", "up_proj"), "down_proj": ("down_proj",)}
 _PIECE_VALUES = 2**22  # read at a time, so that a large tensor is never in memory twice
 
 
@@ -32,6 +34,23 @@ class WeightFiles:
                 if name in self._places:
                     raise LlamaEduError(f"{name} is in both {self._places[name][0]} and {path}.")
                 self.shapes[name], self._places[name] = shape, (path, key)
+        self._stacked: dict[str, tuple[int, int]] = {}  # one expert's matrix -> where it is
+        for name in [name for name, shape in self.shapes.items() if len(shape) == 3]:
+            self._unstack(name)
+
+    def _unstack(self, name: str) -> None:
+        """Llama 4 stores a layer's experts as one tensor [experts, in, out], with gate and up side
+        by side. Each of their matrices is listed as if it were stored alone."""
+        stem, _, kind = name.rpartition(".")
+        if not stem.endswith("feed_forward.experts") or kind not in _STACKS:
+            return
+        (count, inputs, outputs), place = self.shapes.pop(name), self._places.pop(name)
+        width = outputs // len(_STACKS[kind])
+        for expert in range(count):
+            for index, matrix in enumerate(_STACKS[kind]):
+                own = f"{stem}.{expert}.{matrix}.weight"
+                self.shapes[own], self._places[own] = (width, inputs), place
+                self._stacked[own] = expert, index * width
 
     def pieces(self, name: str) -> Iterator[tuple[tuple[slice, ...], Tensor]]:
         """Parts of a tensor, each with its place. A safetensors file is closed between them,
@@ -40,11 +59,16 @@ class WeightFiles:
         step = max(1, _PIECE_VALUES // shape[-1])
         for start in range(0, shape[0], step):
             rows = slice(start, min(start + step, shape[0]))
-            if path in self._pickled:
-                yield (rows,), self._pickled[path][key][rows]
-            else:
-                with safe_open(path, framework="pt") as file:
-                    yield (rows,), file.get_slice(key)[rows]
+            with ExitStack() as stack:
+                if path in self._pickled:
+                    whole = self._pickled[path][key]
+                else:
+                    whole = stack.enter_context(safe_open(path, framework="pt")).get_slice(key)
+                if name in self._stacked:
+                    expert, first = self._stacked[name]
+                    yield (rows,), whole[expert, :, first + rows.start : first + rows.stop].T
+                else:
+                    yield (rows,), whole[rows]
 
     def _shapes_in(self, path: Path) -> dict[str, tuple[int, ...]]:
         if path in self._pickled:

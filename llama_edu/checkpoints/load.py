@@ -15,7 +15,7 @@ from llama_edu.checkpoints.hf_weights import CONSOLIDATED, WeightFiles, find_wei
 from llama_edu.checkpoints.layouts import ADAPTER, ATTACH, MERGE, lacking
 from llama_edu.checkpoints.locations import Folder, Location, undisturbed
 from llama_edu.checkpoints.meta_weights import MetaWeights
-from llama_edu.checkpoints.names import halves_to_pairs, is_rotated, stored_name
+from llama_edu.checkpoints.names import put_in_pairs, stored_name
 from llama_edu.checkpoints.settings import Config
 from llama_edu.checkpoints.sources import Source, locate
 from llama_edu.checkpoints.stop_ids import find_stop_ids
@@ -23,6 +23,7 @@ from llama_edu.device import has_bfloat16, memory_capacity, pick_device
 from llama_edu.errors import LlamaEduError
 from llama_edu.model.transformer import LlamaTransformer
 from llama_edu.parts.lora import merge_adapter
+from llama_edu.successors import Latent
 
 Part = tuple[int, int, int]  # of a tensor: an axis, a start and a stop
 Cut = Callable[[LlamaTransformer], Mapping[str, Part]]
@@ -47,6 +48,8 @@ def load_model(
         source, adapter = base, source
     model = load_part(source, device, dtype)
     if adapter is not None:
+        if design := model.args.ffn or model.args.attention:
+            raise LlamaEduError(f"An adapter can't be applied to {design.name}. {MERGE}")
         attach_adapter(model, locate(adapter))
         merge_adapter(model)
     return model
@@ -91,9 +94,11 @@ def _load(
     names = _match_tensors(model, config, weights, location.name)
     parts, state = cut(model) if cut else {}, {}
     for ours, stored in names.items():
-        tensor = _read(weights, stored, parts.get(ours), dtype, device)
-        if config.layout == "hf" and is_rotated(ours) and not tensor.is_meta:
-            tensor.copy_(halves_to_pairs(tensor, config.args.head_dim).clone())
+        # A router's correction decides near ties, so it is never rounded.
+        own_dtype = torch.float32 if ours.endswith(".correction") else dtype
+        tensor = _read(weights, stored, parts.get(ours), own_dtype, device)
+        if config.split_halves and not tensor.is_meta:
+            put_in_pairs(ours, tensor, config.args)
         state[ours] = tensor
     model.load_state_dict(state, assign=True)
     model.stop_ids = stop_ids
@@ -157,14 +162,17 @@ def _match_tensors(
     model: LlamaTransformer, config: Config, weights: Weights, name: str
 ) -> dict[str, str]:
     """Our name -> the stored name, once every tensor is known to be there with the right shape."""
-    theirs = FAMILIES[config.family].tensors
-    names = {ours: stored_name(ours, config.layout, theirs) for ours in model.state_dict()}
+    family = FAMILIES[config.family]
+    names = {ours: stored_name(ours, config.layout, family.tensors) for ours in model.state_dict()}
+    if isinstance(config.args.attention, Latent) and not config.args.attention.q_rank:
+        names = {ours: stored.replace("q_b_proj", "q_proj") for ours, stored in names.items()}
     head = stored_name("head.weight", config.layout)
     tied = config.args.tie_embeddings
     if tied and names["embedding.weight"] not in weights.shapes and head in weights.shapes:
         names["embedding.weight"] = head
     advice = "Check that no shard is missing and that the config belongs to these weights."
     others = {n for n in weights.shapes if not n.endswith(_ROPE_TABLES)} - {*names.values(), head}
+    others = {other for other in others if not family.unused(other, config.args)}
     if any("lora_" in other for other in others):
         raise LlamaEduError(
             f"{name} holds the weights of a LoRA adapter that is not merged. {MERGE}"

@@ -24,7 +24,10 @@ def parse_meta_config(raw: dict[str, Any]) -> Config:
     for what, keys in _OTHER_ARCHITECTURES.items():
         for key in keys:
             if raw.get(key) not in (None, False, -1, "transformer"):
-                raise LlamaEduError(f"{key} marks {what}. The package covers dense text models.")
+                raise LlamaEduError(
+                    f"{key} marks {what}. In Meta's layout, the package covers dense text models. "
+                    "Try its config.json."
+                )
     file = Settings(dict(raw))
     if raw.get("vocab_size", -1) == -1:
         file.raw["vocab_size"] = 32000

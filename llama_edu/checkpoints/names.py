@@ -6,6 +6,9 @@ from typing import Literal
 
 from torch import Tensor
 
+from llama_edu.model.args import ModelArgs
+from llama_edu.successors import Latent
+
 # ours, Meta's, Hugging Face's
 OUTSIDE_BLOCKS = [
     ("embedding", "tok_embeddings", "model.embed_tokens"),
@@ -39,19 +42,33 @@ def stored_name(
     if block := re.match(r"layers\.\d+\.", module):
         prefix = block[0] if layout == "meta" else f"model.{block[0]}"
         module = module[block.end() :]
-    return f"{prefix}{(META_NAMES if layout == 'meta' else names)[module]}.{tensor}"
+    table = META_NAMES if layout == "meta" else names
+    pattern = re.sub(r"\d+", "{}", module)  # an expert's number
+    theirs = table.get(f"{pattern}.{tensor}") or f"{table[pattern]}.{tensor}"
+    return prefix + theirs.format(*re.findall(r"\d+", module))
 
 
 def usual_name(key: str) -> str:
-    """A key in Hugging Face's layout, without what torch.compile, DistributedDataParallel or peft
-    put before it, and with the "model." that a model saved without its head leaves out."""
-    key = re.sub(r"^(_orig_mod\.|module\.|base_model\.model\.)+", "", key)
+    """A key in Hugging Face's layout, without what torch.compile, DistributedDataParallel, peft
+    or a multimodal wrapper put before it, and with the "model." that a headless model lacks."""
+    key = re.sub(r"^(_orig_mod\.|module\.|base_model\.model\.|language_model\.)+", "", key)
     return f"model.{key}" if key.startswith(("embed_tokens.", "layers.", "norm.")) else key
 
 
 def is_rotated(ours: str) -> bool:
     """Whether this tensor's rows end up in RoPE, so that their order depends on the layout."""
     return bool(re.search(r"\.[qk]_(proj|norm)\.", ours))
+
+
+def put_in_pairs(ours: str, tensor: Tensor, args: ModelArgs) -> None:
+    """From split halves, in place. In latent attention, RoPE turns only the last rows of a head."""
+    if not isinstance(args.attention, Latent):
+        if is_rotated(ours):
+            tensor.copy_(halves_to_pairs(tensor, args.head_dim).clone())
+    elif heads := {"q_up": args.n_heads, "kv_down": 1}.get(ours.split(".")[-2]):
+        for head in tensor.chunk(heads):
+            rows = head[-args.head_dim :]
+            rows.copy_(halves_to_pairs(rows, args.head_dim).clone())
 
 
 def halves_to_pairs(rows: Tensor, head_dim: int) -> Tensor:

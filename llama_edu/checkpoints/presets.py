@@ -4,6 +4,8 @@ from typing import Any
 
 from llama_edu.model.args import ModelArgs
 from llama_edu.model.rope import RopeScaling
+from llama_edu.successors import Experts, Latent, LocalAndGlobal, Yarn
+from llama_edu.successors.yarn import usual_length
 
 # fmt: off
 _LLAMA_2: dict[str, Any] = {"norm_eps": 1e-5, "max_seq_len": 4096}
@@ -13,6 +15,19 @@ _LLAMA_3_2 = _LLAMA_3_1 | {"tie_embeddings": True, "rope_scaling": RopeScaling(k
 _SMOLLM = {"norm_eps": 1e-5, "max_seq_len": 8192, "rope_theta": 1e5, "tie_embeddings": True}
 _MISTRAL = {"norm_eps": 1e-5, "max_seq_len": 32768, "sliding_window": 4096}
 _QWEN = {"max_seq_len": 32768, "rope_theta": 1e6, "tie_embeddings": True, "qkv_bias": True}
+_MIXTRAL = {"norm_eps": 1e-5, "max_seq_len": 32768, "rope_theta": 1e6, "ffn": Experts(count=8, top_k=2, width=14336)}
+_QWEN_MOE = {"max_seq_len": 40960, "rope_theta": 1e6, "head_dim": 128, "qk_norm": True, "ffn": Experts(count=128, top_k=8, width=768)}
+_DEEPSEEK = {
+    "max_seq_len": 163840, "head_dim": 64, "rope_scaling": Yarn(factor=40, original_max_seq_len=4096, attention_factor=1.0),
+    "attention": Latent(rank=512, content=128, value=128, q_rank=1536, boost=usual_length(40) ** 2),
+    "ffn": Experts(count=256, top_k=8, width=2048, shared_width=2048, dense_layers=(0, 1, 2), sigmoid=True, boost=2.5, corrected=True, groups=8, top_groups=4),
+}
+_EVERY_FOURTH = tuple(range(3, 48, 4))
+_SCOUT = _LLAMA_3 | {
+    "max_seq_len": 10485760, "rope_scaling": RopeScaling(kind="llama3", factor=16, high_freq_factor=1),
+    "attention": LocalAndGlobal(chunk=8192, global_layers=_EVERY_FOURTH, unturned_layers=_EVERY_FOURTH, normed=True),
+    "ffn": Experts(count=16, top_k=1, width=8192, shared_width=8192, sigmoid=True, rescale=False, scales_input=True),
+}
 
 _TABLE: list[tuple[str, int, int, int, int, int, int, dict[str, Any]]] = [
     # name              vocab   dim    layers heads kv  ffn
@@ -32,6 +47,10 @@ _TABLE: list[tuple[str, int, int, int, int, int, int, dict[str, Any]]] = [
     ("Mistral-7B",      32000,  4096,  32,    32,   8,  14336, _MISTRAL),
     ("DeepSeek-LLM-7B", 102400, 4096,  30,    32,   32, 11008, {"max_seq_len": 4096}),
     ("Qwen2.5-3B",      151936, 2048,  36,    16,   2,  11008, _QWEN),
+    ("Mixtral-8x7B",    32000,  4096,  32,    32,   8,  14336, _MIXTRAL),
+    ("Qwen3-30B-A3B",   151936, 2048,  48,    32,   4,  6144,  _QWEN_MOE),
+    ("DeepSeek-V3",     129280, 7168,  61,    128,  128, 18432, _DEEPSEEK),
+    ("Llama-4-Scout",   202048, 5120,  48,    40,   8,  16384, _SCOUT),
 ]
 # fmt: on
 

@@ -9,6 +9,7 @@ from llama_edu.model.args import ModelArgs
 # Far above any real model. They keep a damaged file from starting an endless build.
 MAX_LAYERS = 4096
 MAX_HEADS = 2**14
+MAX_EXPERTS = 2**14
 MAX_WIDTH = 2**24
 MAX_LENGTH = 2**31
 
@@ -18,6 +19,7 @@ class Config:
     args: ModelArgs
     layout: Literal["hf", "meta"] = "hf"
     family: str = "llama"  # its model_type
+    split_halves: bool = False  # whether RoPE's pairs are stored half a head apart
     assumptions: tuple[str, ...] = ()
     cannot_run: str | None = None  # why a model that we can count must not be loaded
     dtype: str | None = None  # of the stored weights
@@ -40,13 +42,15 @@ class Settings:
         self.assumptions.append(f"{key} is not given; assumed {default}.")
         return default
 
-    def size(self, key: str, limit: int = MAX_WIDTH, default: int | None = None) -> int:
+    def size(
+        self, key: str, limit: int = MAX_WIDTH, default: int | None = None, minimum: int = 1
+    ) -> int:
         if default is None and not self.has(key):
             raise LlamaEduError(f"{key} is missing, and can't be guessed. Add it to the file.")
         value = self.assume(key, default)
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        require_int(key, value)
+        require_int(key, value, minimum)
         if value > limit:
             raise LlamaEduError(f"{key} is {value}, which is absurd: the limit is {limit:,}.")
         return int(value)
@@ -58,13 +62,13 @@ class Settings:
         if default is None and not self.has(key):
             raise LlamaEduError(f"{key} is missing, and can't be guessed. Add it to the file.")
         value = self.assume(key, default)
-        require_number(key, value, zero_ok=key.endswith("eps"))
+        require_number(key, value, zero_ok=key.endswith(("eps", "attn_scale")))
         if value > limit:
             raise LlamaEduError(f"{key} is {value}, which is absurd: the limit is {limit:g}.")
         return float(value)
 
-    def flag(self, key: str) -> bool:
-        value = self.raw.get(key)
+    def flag(self, key: str, absent: bool = False) -> bool:
+        value = self.raw.get(key, absent)
         if not isinstance(value, bool | None):
             raise LlamaEduError(f"{key} is {value!r}, but must be true or false, without quotes.")
         return bool(value)
@@ -74,6 +78,15 @@ class Settings:
         if not isinstance(value, dict | None):
             raise LlamaEduError(f"{key} is {value!r}, but must be an object {{...}} or null.")
         return value or {}
+
+    def rope_section(self) -> dict[str, Any]:
+        return self.section("rope_scaling") or self.section("rope_parameters")
+
+    def numbers(self, key: str) -> list[int]:
+        value = self.raw.get(key) or []
+        if not isinstance(value, list) or not all(isinstance(number, int) for number in value):
+            raise LlamaEduError(f"{key} must be a list of whole numbers, or null.")
+        return value
 
     def stop_ids(self) -> tuple[int, ...]:
         value = self.raw.get("eos_token_id")

@@ -55,3 +55,5 @@ def _write_qwen(windows: list[int | None]) -> dict[str, Any]:
 NONE = Style(lambda file, n_layers: {}, lambda windows: {})
 MISTRAL = Style(_read, _write)
 QWEN = Style(_read_qwen, _write_qwen)
+MIXTRAL = Style(lambda file, n: _read(file, n) if file.has("sliding_window") else {}, _write)
+QWEN_MOE = Style(lambda file, n: _read(file, n) if file.flag("use_sliding_window") else {}, _write)

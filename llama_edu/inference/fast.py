@@ -17,6 +17,7 @@ from llama_edu.model.rope import Rope
 from llama_edu.model.transformer import LlamaTransformer, TransformerBlock
 from llama_edu.parts.plain import is_altered, is_made_of, require_llama
 from llama_edu.parts.replacing import frozen_copy
+from llama_edu.successors.experts import MixtureOfExperts
 
 ROOMY_SHARE = 1 / 8  # of the memory. Weights smaller than this may be kept in two layouts.
 # A part -> its fast form, and what that form takes each module inside the part to be.
@@ -34,7 +35,7 @@ FAST_PARTS: dict[type, tuple[Any, dict[str, type]]] = {
     ),
 }
 # These only call their children, so the children can be replaced. Any other part runs plain.
-CONTAINERS: set[type] = {nn.ModuleList, TransformerBlock}
+CONTAINERS: set[type] = {nn.ModuleList, TransformerBlock, MixtureOfExperts}
 
 
 def accelerate(model: LlamaTransformer, int8: bool = False) -> LlamaTransformer:

@@ -104,6 +104,8 @@ def _given_positions(rope: Function, model: LlamaTransformer, replace: Replace) 
 
 def missing_feature(model: LlamaTransformer, part: str) -> str | None:
     """What this model needs that the part's plain signature can't express."""
+    if part in ("rope", "rotate", "attention") and model.args.attention:
+        return str(model.args.attention.name)
     if part == "rope" and model.args.rope_scaling is not None:
         return "scaled RoPE"
     if part == "swiglu" and model.args.ffn_bias:

@@ -33,7 +33,8 @@ def trace(
         if isinstance(output, Tensor):
             record[name] = output.clone()  # a swapped-in part might change it in place
         elif isinstance(output, tuple):
-            record[f"{name}.q"], record[f"{name}.k"] = (tensor.clone() for tensor in output)
+            parts = zip(getattr(output, "_fields", ("q", "k")), output, strict=True)
+            record.update({f"{name}.{part}": tensor.clone() for part, tensor in parts})
 
     hooks = []
     try:

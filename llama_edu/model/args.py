@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from llama_edu.model.plumbing.fields import DERIVED, Derives, check_fields, check_sizes
 from llama_edu.model.rope import RopeScaling
@@ -40,6 +41,9 @@ class ModelArgs(Derives):
     qk_norm: bool = False
     sliding_window: int | None = None  # tokens that a query sees, itself included
     sliding_layers: tuple[int, ...] | None = None  # the layers with that window; None is all
+    # What came after Llama, in the place of a sublayer (chapters 15 and 16):
+    attention: Any = None
+    ffn: Any = None
 
     def __post_init__(self) -> None:
         check_fields(self, RopeScaling)

@@ -15,23 +15,27 @@ from llama_edu.model.plumbing.inputs import check_table, check_table_size
 class RopeScaling:
     """Slows the rotation, so that a longer text stays within angles seen in training."""
 
-    kind: str  # "linear" and "llama3" run; a model with any other kind can only be counted
+    kind: str  # "linear" or "llama3"; a model with another can only be counted
     factor: float
     low_freq_factor: float = 1.0  # this and the rest are for "llama3"
     high_freq_factor: float = 4.0
     original_max_seq_len: int = 8192
+    length = 1.0  # of the table's numbers. Only chapter 16's YaRN has another.
 
     def __post_init__(self) -> None:
         check_scaling(self)
 
-    def apply(self, freqs: Tensor) -> Tensor:
+    def apply(self, freqs: Tensor, theta: float = 10000.0) -> Tensor:
         if self.kind == "linear":
             return freqs / self.factor
         if self.kind == "llama3":  # fast pairs keep their speed; slow ones get all of the factor
             turns = freqs * self.original_max_seq_len / (2 * math.pi)
-            keep = (turns - self.low_freq_factor) / (self.high_freq_factor - self.low_freq_factor)
+            ramp = max(self.high_freq_factor - self.low_freq_factor, 1e-9)
+            keep = (turns - self.low_freq_factor) / ramp
             return torch.lerp(freqs / self.factor, freqs, keep.clamp(0, 1))
-        raise LlamaEduError(f"RoPE scaling {self.kind!r} can't be run; 'linear' and 'llama3' can.")
+        raise LlamaEduError(
+            f"RoPE scaling {self.kind!r} can't be run. See docs/api.md for those that can."
+        )
 
 
 class RotaryTable(nn.Module):
@@ -47,10 +51,11 @@ class RotaryTable(nn.Module):
     def forward(self, positions: Tensor) -> Tensor:
         two_i = torch.arange(0, self.head_dim, 2, device=positions.device, dtype=torch.float32)
         freqs = 1 / self.theta ** (two_i / self.head_dim)  # radians per token, for each pair
+        length = 1.0
         if self.scaling is not None:
-            freqs = self.scaling.apply(freqs)
+            freqs, length = self.scaling.apply(freqs, self.theta), self.scaling.length
         angles = positions[..., None].float() * freqs
-        return torch.complex(angles.cos(), angles.sin())
+        return torch.complex(length * angles.cos(), length * angles.sin())
 
 
 def precompute_freqs_cis(dim: int, end: int, theta: float = 10000.0) -> Tensor:

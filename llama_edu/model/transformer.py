@@ -18,9 +18,9 @@ class TransformerBlock(nn.Module):
     def __init__(self, args: ModelArgs, layer: int = 0) -> None:
         super().__init__()
         self.attention_norm = RMSNorm(args.dim, args.norm_eps)
-        self.attention = GroupedQueryAttention(args, layer)
+        self.attention = (args.attention or GroupedQueryAttention)(args, layer)
         self.ffn_norm = RMSNorm(args.dim, args.norm_eps)
-        self.ffn = FeedForward(args)
+        self.ffn = args.ffn(args, layer) if args.ffn else FeedForward(args)
 
     def forward(
         self,
@@ -97,7 +97,9 @@ class LlamaTransformer(nn.Module):
     def new_cache(self, batch_size: int = 1, max_seq_len: int | None = None) -> KVCache:
         length = self.args.max_seq_len if max_seq_len is None else max_seq_len
         inputs.check_cache_size(batch_size, length)
-        shapes = [GroupedQueryAttention.cached(self.args)] * self.args.n_layers
+        shapes = [
+            (self.args.attention or GroupedQueryAttention).cached(self.args)
+        ] * self.args.n_layers
         for part in self.modules():  # a part that was swapped in may keep something else
             if callable(cached := getattr(part, "cached", None)):
                 shapes[part.layer] = cached(self.args)  # type: ignore[index]

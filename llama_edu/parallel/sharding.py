@@ -36,6 +36,8 @@ def world_sizes(args: ModelArgs) -> list[int]:
 
 def check_world_size(args: ModelArgs, ranks: int) -> None:
     require_int("The number of ranks", ranks)
+    if design := args.ffn or args.attention:
+        raise LlamaEduError(f"A model with {design.name} can't be sharded. Run it on one device.")
     if ranks not in (sizes := world_sizes(args)):
         choices = " or ".join(filter(None, [", ".join(map(str, sizes[:-1])), str(sizes[-1])]))
         raise LlamaEduError(
@@ -49,7 +51,8 @@ def shard(model: LlamaTransformer) -> LlamaTransformer:
     weights and pass the same tokens, and each gets the whole logits. `model.args` then counts
     this rank's heads, so that `new_cache` holds only those."""
     require_plain(model, "shard")
-    _require_known_parts(model)
+    check_world_size(model.args, 1)
+    _require_unaltered(model)
     args, ranks = model.args, world_size()
     check_world_size(args, ranks)
     parts: Any = model
@@ -68,16 +71,11 @@ def shard(model: LlamaTransformer) -> LlamaTransformer:
     return model
 
 
-def _require_known_parts(model: LlamaTransformer) -> None:
+def _require_unaltered(model: LlamaTransformer) -> None:
     """Before anything is cut."""
     replaced = {"embedding", "head"}.union(*_SPLITS.values())
     for name, part in model.named_modules():
         place = name.rpartition(".")[2]
-        if place in ("attention", "ffn") and type(part) not in _SPLITS:
-            raise LlamaEduError(
-                f"Can't shard this model: its {name} is a {type(part).__name__}. Only "
-                "grouped-query attention and a dense FFN can be split. Run it on one device."
-            )
         if place in replaced and is_altered(part):
             raise LlamaEduError(
                 f"Can't shard this model: its {name} has a hook or a forward of its own, which "

@@ -48,7 +48,7 @@ class FusedAttend(Light):
             return _attend(q, k, v, is_causal=True)
         if mask is not None:
             return _attend(q, k, v, attention_mask(q, k, mask, self.window))
-        out = q.new_empty(q.shape)
+        out = q.new_empty(*q.shape[:3], v.shape[3])
         for start in range(0, seq, QUERY_BLOCK):
             rows, seen = slice(start, start + QUERY_BLOCK), slice(total - seq + start + QUERY_BLOCK)
             allowed = attention_mask(q[:, rows], k[:, seen], None, self.window)
@@ -62,7 +62,7 @@ class FusedAttend(Light):
             mask = None if mask is None else mask[..., -self.window :]
         rows = q.reshape(q.shape[0], k.shape[2], -1, q.shape[3])
         out = scaled_dot_product_attention(rows, k.transpose(1, 2), v.transpose(1, 2), mask)
-        return out.reshape(q.shape)
+        return out.reshape(q.shape[0], 1, q.shape[2], -1)
 
 
 def _attend(

@@ -31,6 +31,8 @@ _EXTRAS = {
     "ffn_bias": "biases",
     "qk_norm": "norms on q and k",
     "sliding_window": "a sliding window",
+    "attention": "another kind of attention",
+    "ffn": "experts",
 }
 _CONFIG_KEYS = """num_key_value_heads rms_norm_eps rope_theta max_position_embeddings
     tie_word_embeddings""".split()

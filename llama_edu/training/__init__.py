@@ -9,6 +9,7 @@ from llama_edu.training.ablations import (
     stored_trials,
     trial_results,
 )
+from llama_edu.training.balance import BalancedTrainer, expert_loads, successor_results
 from llama_edu.training.data import Corpus, bundled_corpus
 from llama_edu.training.examples import as_batch, as_examples
 from llama_edu.training.loop import Recipe, Trainer
@@ -22,6 +23,7 @@ __all__ = [
     "LESSON",
     "SCALING_LABELS",
     "VARIANTS",
+    "BalancedTrainer",
     "Corpus",
     "Recipe",
     "Trainer",
@@ -33,10 +35,12 @@ __all__ = [
     "bigram_loss",
     "build",
     "bundled_corpus",
+    "expert_loads",
     "held_out_loss",
     "loss_by_position",
     "recomputing",
     "stored_trials",
+    "successor_results",
     "train_on_file",
     "trial_results",
 ]

@@ -66,7 +66,6 @@ def test_however_it_was_saved(read, variant):
         (HF_SMALL | {"rope_scaling": "linear"}, "must be an object"),
         (HF_SMALL | {"rope_scaling": {"type": "linear"}}, "factor is missing"),
         (HF_SMALL | {"eos_token_id": "2"}, "eos_token_id"),
-        (HF_SMALL | {"model_type": "mixtral"}, "'mixtral' is another architecture"),
         (HF_SMALL | {"model_type": "gemma2"}, "'gemma2' is another architecture"),
         (HF_SMALL | {"model_type": None}, "model_type is missing"),
         (HF_SMALL | {"num_local_experts": 8}, "mixture of experts"),
@@ -96,7 +95,7 @@ def test_the_dtype_in_both_spellings(tmp_path, key):
 @pytest.mark.parametrize(
     ("change", "name"),
     [
-        ({"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "yarn"),
+        ({"rope_scaling": {"rope_type": "dynamic", "factor": 4}}, "dynamic"),
         ({"quantization_config": {"quant_method": "fp8"}}, r"quantized \(fp8\)"),
         ({"hidden_act": "gelu"}, "gelu"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),

@@ -7,6 +7,7 @@ from typing import Any
 import ipywidgets as widgets
 import torch
 
+from llama_edu.accounting.differences import differences
 from llama_edu.accounting.memory import kv_cache_bytes, weight_bytes
 from llama_edu.accounting.parameters import count_parameters
 from llama_edu.checkpoints.config import parse_config
@@ -110,10 +111,12 @@ class ModelDesigner(ChosenModel):
         if any(getattr(start, field) != size for field, size in sizes.items()):
             self.preset.value = None  # it is no longer that model, which can now be chosen again
         args = start.replace(**sizes, sliding_layers=None)
-        self.live(asdict(count_parameters(args)))
-        names = ("qkv_bias", "out_bias", "ffn_bias", "qk_norm")
-        extras = ", ".join(name for name in names if getattr(args, name))
-        return " ".join(self.about() + ([f"Includes {extras}."] if extras else []))
+        count = count_parameters(args)
+        self.live(asdict(count))
+        notes = [f"A token uses {count.active:,} of them."] if args.ffn else []
+        if unlike := differences(args):
+            notes += ["Unlike Llama 3:", *unlike]
+        return " ".join(self.about() + notes)
 
     def choose(self, config: Config, name: str) -> None:
         with self.one_redraw():

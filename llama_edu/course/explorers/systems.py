@@ -36,7 +36,9 @@ def rank_slices() -> Explorer:
         return f"In float16, with one text of {CONTEXT:,} tokens."
 
     settings = {
-        "preset": controls.menu("model", controls.names(PRESETS), "Llama-2-70B"),
+        "preset": controls.menu(
+            "model", controls.names(name for name, a in PRESETS.items() if not a.ffn), "Llama-2-70B"
+        ),
         "ranks": controls.steps("world size", 4, [1, 2, 3, 4, 8, 16]),
         "rank": controls.slider("rank", 1, 0, 3),
     }

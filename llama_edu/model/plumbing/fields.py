@@ -39,6 +39,11 @@ def check_fields(args: Any, scaling_type: type) -> None:
         require_number("ffn_dim_multiplier", args.ffn_dim_multiplier)
     if not isinstance(args.rope_scaling, scaling_type | None):
         raise LlamaEduError(f"rope_scaling is {args.rope_scaling!r}; pass a RopeScaling.")
+    for name, needs in [("attention", "cached"), ("ffn", "top_k")]:
+        if (design := getattr(args, name)) is not None and not (
+            hasattr(design, needs) and hasattr(design, "size")
+        ):
+            raise LlamaEduError(f"{name} is {design!r}; pass a design from llama_edu.successors.")
     if args.sliding_layers is not None:
         check_layers("sliding_layers", args.sliding_layers, args.n_layers)
     if args.head_dim is None and args.dim % args.n_heads:
@@ -71,5 +76,5 @@ def check_scaling(scaling: Any) -> None:
     for name in ("factor", "low_freq_factor", "high_freq_factor"):
         require_number(f"RoPE scaling's {name}", getattr(scaling, name))
     require_int("RoPE scaling's original length", scaling.original_max_seq_len)
-    if scaling.low_freq_factor >= scaling.high_freq_factor:
-        raise LlamaEduError(f"low_freq_factor must be below high_freq_factor in {scaling}.")
+    if scaling.low_freq_factor > scaling.high_freq_factor:
+        raise LlamaEduError(f"low_freq_factor must not be above high_freq_factor in {scaling}.")
