@@ -12,6 +12,7 @@ import torch
 from benchmarks.course import browser, chapters, checks, explorers, grading, site, stages
 from benchmarks.inference import context, decode, int8, memory
 from benchmarks.release import release
+from benchmarks.serving import serving
 from benchmarks.training import training, tuning
 
 from llama_edu.device import describe_device, pick_device
@@ -26,6 +27,7 @@ ALL = [
     grading,
     decode,
     release,
+    serving,
     context,
     int8,
     memory,

@@ -8,7 +8,7 @@ from llama_edu import lab
 from llama_edu.checkpoints.load import _pick_dtype
 from llama_edu.checkpoints.settings import Config
 from llama_edu.device import explain_choice, pick_device
-from llama_edu.inference.generation import skip_padding
+from llama_edu.inference.feeding import skip_padding
 from llama_edu.inference.sampling import Sampler
 
 

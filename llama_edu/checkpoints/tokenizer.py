@@ -71,6 +71,11 @@ class Tokenizer:
         """A model's table can have more rows than its tokenizer has tokens."""
         return 0 <= token < 2**32 and self._backend.id_to_token(token) is not None
 
+    def has_the_ids_of(self, other: "Tokenizer") -> bool:
+        """Special tokens aside, which a chat model may add to its base model's."""
+        mine, theirs = (t._backend.get_vocab(with_added_tokens=False) for t in (self, other))
+        return bool(mine == theirs)
+
     def piece(self, token: int) -> str:
         """One token's own text, with its leading space; a part of a character shows as <E4-B8>."""
         if not self.knows(token):

@@ -11,9 +11,11 @@ import llama_edu as le
 from llama_edu.accounting import report
 from llama_edu.checkpoints.config import find_config
 from llama_edu.checkpoints.load import DTYPES
+from llama_edu.checkpoints.tokenizer import Tokenizer
 from llama_edu.cli.shell import Options, as_note
 from llama_edu.errors import require_int
 from llama_edu.inference.chat import Conversation
+from llama_edu.inference.drafts import LOOKUP, Draft
 from llama_edu.inference.sampling import Sampler
 from llama_edu.inference.text import gather
 from llama_edu.parallel.generation import print_completion
@@ -43,12 +45,16 @@ def generate(options: Options) -> None:
         name: getattr(options, name) for name in ("prompt", "max_new_tokens", "seed")
     }
     if options.tensor_parallel != 1:
-        if options.int8:
-            raise le.LlamaEduError("--int8 is for one process. Leave it out, or --tensor-parallel.")
+        for name in ("int8", "draft"):
+            if getattr(options, name):
+                raise le.LlamaEduError(
+                    f"--{name} is for one process. Leave it out, or --tensor-parallel."
+                )
         dtype = DTYPES.get(options.dtype)
         return print_completion(options.source, options.tensor_parallel, dtype, **request)
     tokenizer = le.load_tokenizer(options.source)
-    le.complete(_model(options), tokenizer, **request, stream=True)
+    draft = _draft(options, tokenizer)
+    le.complete(_model(options.source, options), tokenizer, **request, stream=True, draft=draft)
     if tokenizer.has_chat_template:
         hint = f'This is a chat model. To talk to it: {own_command()} chat "{options.source}"'
         warnings.warn(hint, stacklevel=1)
@@ -60,7 +66,8 @@ def chat(options: Options) -> None:
     tokenizer = le.load_tokenizer(options.source)
     tokenizer.require_chat_template()  # before the weights are downloaded
     chosen = {n: getattr(options, n) for n in ("system", "context", "max_new_tokens", "seed")}
-    talk = Conversation(_model(options), tokenizer, sampler, **chosen)
+    chosen["draft"] = _draft(options, tokenizer)
+    talk = Conversation(_model(options.source, options), tokenizer, sampler, **chosen)
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(
             encoding=None if sys.stdin.isatty() else "utf-8-sig", errors="replace"
@@ -111,8 +118,19 @@ def _sampling(options: Options) -> dict[str, Any]:
     return sampling
 
 
-def _model(options: Options) -> le.LlamaTransformer:
-    model = le.load_model(options.source, dtype=DTYPES.get(options.dtype))
+def _draft(options: Options, tokenizer: Tokenizer) -> Draft:
+    if options.draft in (None, LOOKUP):
+        return options.draft
+    if not le.load_tokenizer(options.draft).has_the_ids_of(tokenizer):
+        raise le.LlamaEduError(
+            f"The draft {options.draft} has another vocabulary than {options.source}. Choose a "
+            f"smaller model of the same family, or --draft {LOOKUP}."
+        )
+    return _model(options.draft, options)
+
+
+def _model(source: str, options: Options) -> le.LlamaTransformer:
+    model = le.load_model(source, dtype=DTYPES.get(options.dtype))
     return le.accelerate(model, options.int8) if options.int8 or not options.plain else model
 
 

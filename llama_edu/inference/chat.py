@@ -1,11 +1,14 @@
 """Talking to a model that was tuned for it (chapter 14)."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from llama_edu.checkpoints.chat_template import Messages
 from llama_edu.checkpoints.tokenizer import Tokenizer, shared_start
 from llama_edu.errors import LlamaEduError, require_int, require_model, require_tokenizer
-from llama_edu.inference.generation import new_cache, stream_tokens
+from llama_edu.inference.drafts import Draft
+from llama_edu.inference.feeding import new_cache
+from llama_edu.inference.generation import stream_tokens
 from llama_edu.inference.sampling import Sampler
 from llama_edu.inference.text import gather, stream_text
 from llama_edu.model.transformer import LlamaTransformer
@@ -26,16 +29,15 @@ def chat(
     stop_ids: Iterable[int] | None = None,
     seed: int | None = None,
     stream: bool = False,
+    draft: Draft = None,
 ) -> str:
     """The assistant's reply. With `stream`, it is also printed as it is written."""
     require_model(model)
     require_tokenizer(tokenizer)
-    ids, sampler = (
-        tokenizer.encode_chat(messages),
-        Sampler(temperature=temperature, top_k=top_k, top_p=top_p),
-    )
+    ids = tokenizer.encode_chat(messages)
+    sampler = Sampler(temperature=temperature, top_k=top_k, top_p=top_p)
     stops = reply_stops(model, tokenizer) if stop_ids is None else stop_ids
-    steps = stream_tokens(model, [ids], max_new_tokens, sampler, stops, seed)
+    steps = stream_tokens(model, [ids], max_new_tokens, sampler, stops, seed, draft=draft)
     return gather(_reply_text(tokenizer, (token for _, token in steps)), stream)
 
 
@@ -64,11 +66,12 @@ class Conversation:
         context: int | None = None,
         max_new_tokens: int = REPLY_TOKENS,
         seed: int | None = None,
+        draft: Draft = None,
     ) -> None:
         self.context = min(model.args.max_seq_len, CONTEXT) if context is None else context
         require_int("The context", self.context)
         self.model, self.tokenizer, self.sampler = model, tokenizer, sampler
-        self.max_new_tokens, self.seed = max_new_tokens, seed
+        self.max_new_tokens, self.seed, self.draft = max_new_tokens, seed, draft
         self.opening = [] if system is None else [{"role": "system", "content": system}]
         self.turns: list[dict[str, str]] = []
         self.forgotten = 0  # questions, each with its reply
@@ -85,9 +88,8 @@ class Conversation:
         self.turns += [{"role": "user", "content": text}, said]
         room = min(self.max_new_tokens, self.context - len(ids))
         seed = None if self.seed is None else self.seed + self.forgotten + len(self.turns) // 2 - 1
-        steps = stream_tokens(
-            self.model, [ids], room, self.sampler, self._stops, seed, cache=self._cache
-        )
+        kept: Any = {"cache": self._cache, "draft": self.draft}
+        steps = stream_tokens(self.model, [ids], room, self.sampler, self._stops, seed, **kept)
         for piece in _reply_text(self.tokenizer, self._noted(steps)):
             said["content"] += piece
             yield piece

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
-from torch import Tensor
 
-from llama_edu.accounting.memory import format_bytes, kv_cache_bytes, tokens_at_once, weight_bytes
-from llama_edu.device import memory_capacity
+from llama_edu.accounting.memory import kv_cache_bytes, weight_bytes
 from llama_edu.errors import LlamaEduError, require_int, require_model
+from llama_edu.inference.drafts import Draft, check_draft
+from llama_edu.inference.feeding import feed, new_cache
 from llama_edu.inference.sampling import Sampler
+from llama_edu.inference.speculation import Speculation
 from llama_edu.model.cache import KVCache
 from llama_edu.model.transformer import LlamaTransformer
 
-PREFILL_CHUNK = 512  # tokens of a prompt in one pass, at most: its scores grow with the square
 MAX_PROMPT = 2**16  # tokens, unless the model was trained on more: time grows with the square
 GROUP_BYTES = 2**28  # a batch may always take this much
 
@@ -26,16 +26,20 @@ def generate(
     top_p: float | None = None,
     stop_ids: Iterable[int] | None = None,
     seed: int | None = None,
+    *,
+    draft: Draft = None,
 ) -> list[list[int]]:
     """The new ids for each prompt, up to but without its stop id.
 
-    `stop_ids=None` takes the checkpoint's own, and `()` never stops.
+    `stop_ids=None` takes the checkpoint's own, and `()` never stops. A `draft` is "lookup" or a
+    smaller model, whose guesses are checked several to a pass (chapter 17).
     """
     sampler = Sampler(temperature=temperature, top_k=top_k, top_p=top_p)
     require_model(model)
     _check_prompts(prompts, model.args.vocab_size)
     outputs: list[list[int]] = [[] for _ in prompts]
-    for row, token in stream_tokens(model, prompts, max_new_tokens, sampler, stop_ids, seed):
+    steps = stream_tokens(model, prompts, max_new_tokens, sampler, stop_ids, seed, draft=draft)
+    for row, token in steps:
         outputs[row].append(token)
     return outputs
 
@@ -50,10 +54,12 @@ def stream_tokens(
     seed: int | None = None,
     *,
     cache: KVCache | None = None,
+    draft: Draft = None,
 ) -> Iterator[tuple[int, int]]:
     """Yields (row, token) as each token is chosen. A `cache` holds the start of a single prompt."""
     require_int("max_new_tokens", max_new_tokens, minimum=0)
     stops, generator = _stop_set(model, stop_ids), _generator(seed, model.device)
+    check_draft(draft, model)
     if not prompts or not max_new_tokens:
         return
     longest = max(len(prompt) for prompt in prompts)
@@ -61,11 +67,17 @@ def stream_tokens(
         raise LlamaEduError(
             f"A prompt has {longest:,} tokens, and the limit is {limit:,}. Shorten it."
         )
-    size = _rows_at_once(model, longest + max_new_tokens)
+    # Rows would keep different numbers of guesses, and a cache has one length for all.
+    size = _rows_at_once(model, longest + max_new_tokens) if draft is None else 1
     for first in range(0, len(prompts), size):
         group = prompts[first : first + size]
-        for row, token in _continue(model, group, max_new_tokens, sampler, stops, generator, cache):
-            yield first + row, token
+        running = list(range(len(group)))
+        for chosen in _continue(model, group, max_new_tokens, sampler, generator, cache, draft):
+            running = [row for row in running if chosen[row] not in stops]
+            if not running:
+                break
+            for row in running:
+                yield first + row, chosen[row]
 
 
 def _continue(
@@ -73,44 +85,25 @@ def _continue(
     prompts: Sequence[Sequence[int]],
     max_new_tokens: int,
     sampler: Sampler,
-    stops: set[int],
     generator: torch.Generator | None,
     cache: KVCache | None,
-) -> Iterator[tuple[int, int]]:
+    draft: Draft,
+) -> Iterator[list[int]]:
+    """Yields the next token of every row."""
     # Pad on the left, so that every row's next token lands in the same slot.
     longest = max(len(prompt) for prompt in prompts)
     pads = [longest - len(prompt) for prompt in prompts]
     padded = [[0] * pad + list(prompt) for pad, prompt in zip(pads, prompts, strict=True)]
-    tokens = torch.tensor(padded, device=model.device)
-    padding = torch.tensor(pads, device=model.device) if any(pads) else None
     cache = cache or new_cache(model, len(prompts), longest + max_new_tokens)
-    tokens = tokens[:, cache.length :]
-    at_once = min(PREFILL_CHUNK, tokens_at_once(model.args, len(prompts), longest))
-    running = list(range(len(prompts)))
+    if draft is not None:
+        speculation = Speculation(model, draft, sampler, generator, longest + max_new_tokens)
+        yield from ([token] for token in speculation.write(padded[0], cache))
+        return
+    tokens = torch.tensor(padded, device=model.device)[:, cache.length :]
+    padding = torch.tensor(pads, device=model.device) if any(pads) else None
     for _ in range(max_new_tokens):
-        for chunk in tokens.split(at_once, dim=1):
-            positions, mask = skip_padding(padding, cache.length, chunk.shape[1])
-            stream = model.run_layers(chunk, cache=cache, positions=positions, mask=mask)
-        tokens = sampler.pick(model.unembed(stream[:, -1]), generator)[:, None]
-        chosen = tokens[:, 0].tolist()
-        running = [row for row in running if chosen[row] not in stops]
-        if not running:
-            return
-        for row in running:
-            yield row, chosen[row]
-
-
-def skip_padding(
-    padding: Tensor | None, start: int, seq: int
-) -> tuple[Tensor | None, Tensor | None]:
-    """Positions [batch, seq] and a mask [batch, seq, total] that treat each row as if alone."""
-    if padding is None:
-        return None, None
-    slots = torch.arange(start + seq, device=padding.device)
-    queries, first_real = slots[start:, None], padding[:, None, None]
-    # A pad reads only itself; nothing else reads it.
-    mask = (slots <= queries) & ((slots >= first_real) | (slots == queries))
-    return (slots[start:] - padding[:, None]).clamp(min=0), mask
+        tokens = sampler.pick(feed(model, tokens, cache, padding)[:, 0], generator)[:, None]
+        yield tokens[:, 0].tolist()
 
 
 def prompt_limit(model: LlamaTransformer) -> int:
@@ -159,13 +152,3 @@ def _generator(seed: int | None, device: torch.device) -> torch.Generator | None
         return None
     require_int("seed", seed, minimum=0)
     return torch.Generator(device).manual_seed(int(seed) % 2**64)
-
-
-def new_cache(model: LlamaTransformer, batch_size: int, length: int) -> KVCache:
-    needed = kv_cache_bytes(model.args, length, batch_size, model.embedding.weight.dtype)
-    if needed > (capacity := memory_capacity(model.device)):
-        raise LlamaEduError(
-            f"A cache for {batch_size} x {length:,} tokens takes {format_bytes(needed)}, and "
-            f"{model.device} has {format_bytes(capacity)}. Lower max_new_tokens."
-        )
-    return model.new_cache(batch_size, length)

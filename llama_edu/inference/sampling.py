@@ -36,15 +36,25 @@ class Sampler:
             probs = probs.masked_fill(before >= max(self.top_p, 1e-30), 0)
         return probs / probs.sum(dim=-1, keepdim=True), ids
 
+    def distribution(self, logits: Tensor) -> Tensor:
+        """Logits [..., vocab] -> each token's chance of being picked, in the same shape."""
+        _require_finite(logits.amax(dim=-1))
+        probs, ids = self.candidates(logits)
+        return torch.zeros_like(logits, dtype=probs.dtype).scatter(-1, ids, probs)
+
     def pick(self, logits: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """Logits [batch, vocab] -> token ids [batch]."""
         best, likeliest = logits.max(dim=-1)
-        if not logits.is_meta and not best.isfinite().all():
-            raise LlamaEduError(
-                "The model's logits are NaN or infinite, so no token can be chosen. "
-                "Check any part that you swapped in, or load the model in float32."
-            )
+        _require_finite(best)
         if self.temperature == 0:
             return likeliest
         probs, ids = self.candidates(logits)
         return ids.gather(-1, torch.multinomial(probs, 1, generator=generator))[:, 0]
+
+
+def _require_finite(best: Tensor) -> None:
+    if not best.is_meta and not best.isfinite().all():
+        raise LlamaEduError(
+            "The model's logits are NaN or infinite, so no token can be chosen. "
+            "Check any part that you swapped in, or load the model in float32."
+        )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from llama_edu.checkpoints.tokenizer import Tokenizer
 from llama_edu.errors import LlamaEduError, require_model, require_tokenizer
+from llama_edu.inference.drafts import Draft
 from llama_edu.inference.generation import prompt_limit, stream_tokens
 from llama_edu.inference.sampling import Sampler
 from llama_edu.model.transformer import LlamaTransformer
@@ -21,6 +22,7 @@ def complete(
     stop_ids: Iterable[int] | None = None,
     seed: int | None = None,
     stream: bool = False,
+    draft: Draft = None,
 ) -> str:
     """The text that follows the prompt. With `stream`, it is also printed as it is written."""
     require_model(model)
@@ -34,7 +36,7 @@ def complete(
     if not prompt or not ids:
         raise LlamaEduError("The prompt is empty. A model needs some text to continue from.")
     sampler = Sampler(temperature=temperature, top_k=top_k, top_p=top_p)
-    steps = stream_tokens(model, [ids], max_new_tokens, sampler, stop_ids, seed)
+    steps = stream_tokens(model, [ids], max_new_tokens, sampler, stop_ids, seed, draft=draft)
     return gather(stream_text(tokenizer, (token for _, token in steps), context=ids), stream)
 
 

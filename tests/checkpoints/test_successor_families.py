@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import llama_edu as le
 from llama_edu import lab, parallel
-from llama_edu.inference.generation import skip_padding
+from llama_edu.inference.feeding import skip_padding
 from llama_edu.parts.fused_attention import fused_attention
 
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 16}

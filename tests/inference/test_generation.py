@@ -8,7 +8,7 @@ from tokenizers import decoders, models, pre_tokenizers
 
 import llama_edu as le
 from llama_edu.checkpoints.tokenizer import Tokenizer
-from llama_edu.inference import generation
+from llama_edu.inference import feeding
 from llama_edu.inference.sampling import Sampler
 from llama_edu.inference.text import stream_text
 
@@ -37,7 +37,7 @@ def sentencepiece_style():
 @pytest.mark.parametrize("chunk", [3, 512])
 @pytest.mark.parametrize("feature", FEATURES)
 def test_each_row_is_as_if_run_alone(feature, chunk, monkeypatch):
-    monkeypatch.setattr(generation, "PREFILL_CHUNK", chunk)
+    monkeypatch.setattr(feeding, "PREFILL_CHUNK", chunk)
     model = small_model(**FEATURES[feature])
     assert le.generate(model, PROMPTS, 7) == [without_a_cache(model, p, 7) for p in PROMPTS]
 

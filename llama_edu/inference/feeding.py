@@ -1,0 +1,53 @@
+"""Putting tokens through a model and into its cache."""
+
+import torch
+from torch import Tensor
+
+from llama_edu.accounting.memory import format_bytes, kv_cache_bytes, tokens_at_once
+from llama_edu.device import memory_capacity
+from llama_edu.errors import LlamaEduError
+from llama_edu.model.cache import KVCache
+from llama_edu.model.transformer import LlamaTransformer
+
+PREFILL_CHUNK = 512  # tokens of a prompt in one pass, at most: its scores grow with the square
+
+
+def feed(
+    model: LlamaTransformer,
+    tokens: Tensor,
+    cache: KVCache,
+    padding: Tensor | None = None,
+    last: int = 1,
+) -> Tensor:
+    """The logits after each of the `last` few tokens: [batch, last, vocab]."""
+    batch, seq = tokens.shape
+    at_once = min(PREFILL_CHUNK, tokens_at_once(model.args, batch, cache.length + seq))
+    streams: list[Tensor] = []
+    for chunk in tokens.split(at_once, dim=1):
+        positions, mask = skip_padding(padding, cache.length, chunk.shape[1])
+        stream = model.run_layers(chunk, cache=cache, positions=positions, mask=mask)
+        streams = [*streams, stream[:, -last:]][-last:]
+    return model.unembed(torch.cat(streams, dim=1)[:, -last:].flatten(0, 1)).view(batch, last, -1)
+
+
+def skip_padding(
+    padding: Tensor | None, start: int, seq: int
+) -> tuple[Tensor | None, Tensor | None]:
+    """Positions [batch, seq] and a mask [batch, seq, total] that treat each row as if alone."""
+    if padding is None:
+        return None, None
+    slots = torch.arange(start + seq, device=padding.device)
+    queries, first_real = slots[start:, None], padding[:, None, None]
+    # A pad reads only itself; nothing else reads it.
+    mask = (slots <= queries) & ((slots >= first_real) | (slots == queries))
+    return (slots[start:] - padding[:, None]).clamp(min=0), mask
+
+
+def new_cache(model: LlamaTransformer, batch_size: int, length: int) -> KVCache:
+    needed = kv_cache_bytes(model.args, length, batch_size, model.embedding.weight.dtype)
+    if needed > (capacity := memory_capacity(model.device)):
+        raise LlamaEduError(
+            f"A cache for {batch_size} x {length:,} tokens takes {format_bytes(needed)}, and "
+            f"{model.device} has {format_bytes(capacity)}. Lower max_new_tokens."
+        )
+    return model.new_cache(batch_size, length)
