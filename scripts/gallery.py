@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
+import torch
 
 from llama_edu.checkpoints.presets import PRESETS
 from llama_edu.checkpoints.tokenizer import load_tokenizer
@@ -13,11 +14,13 @@ from llama_edu.course.chapter import Chapter
 from llama_edu.course.explorers.explorer import Explorer
 from llama_edu.parts.lora import adapted_layers, add_adapter
 from llama_edu.parts.replacing import frozen_copy
+from llama_edu.successors import Experts
+from llama_edu.training import build
 
 TEXT = "The dog saw two cats, and two cats saw the dog. Then the cats saw a llama, and ran."
 _PLAIN = """shift_and_scale epsilon_and_dtype turning_pair clocks score_map wavelengths wiring
     gate_surface width_rule ModelDesigner does_it_fit cache_steps schedule trials rank_slices
-    cost_of_talking""".split()
+    cost_of_talking expert_designer cache_growth speed_up batch_timeline""".split()
 _ON_A_TEXT = "next_token forming_prediction attention_heads neurons additions layers_off sampling"
 
 
@@ -41,6 +44,15 @@ def _adapted(chapter: Chapter) -> Any:
     return model
 
 
+def mixtures() -> dict[str, Any]:
+    return {f"seed {n}": build(seed=n, ffn=Experts(count=8, top_k=2, width=8)) for n in (0, 1)}
+
+
+def _spectra(chapter: Chapter) -> tuple[Any, ...]:
+    keys = torch.stack([w for name, w in chapter.model.named_parameters() if "k_proj.w" in name])
+    return torch.linalg.svdvals(keys.cpu()), {4: 900.0, 8: 40.0, keys.shape[1]: 18.0}
+
+
 GALLERY = {
     **{name: _maker(name, lambda chapter: ()) for name in _PLAIN},
     **{name: _maker(name, lambda chapter: (chapter, TEXT)) for name in _ON_A_TEXT.split()},
@@ -51,6 +63,10 @@ GALLERY = {
     "vocabulary_sizes": _maker("vocabulary_sizes", _merges),
     "loss_mask": _maker("loss_mask", lambda chapter: (_talker(chapter), "Hi | Hello")),
     "adapter_strength": _maker("adapter_strength", lambda c: (_talker(c), _adapted(c), "Hi")),
+    "expert_choices": _maker(
+        "expert_choices", lambda _: (mixtures(), load_tokenizer("tiny"), TEXT)
+    ),
+    "latent_rank": _maker("latent_rank", _spectra),
 }
 
 

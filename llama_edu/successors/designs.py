@@ -78,7 +78,7 @@ class Experts:
         return [
             f"In {sparse} of {args.n_layers} layers the FFN is {self.count} experts of width "
             f"{self.width:,}, of which a token uses {self.top_k}{shared}.",
-            f"The router {', and '.join(router)}.",
+            f"The router {'; it '.join(router)}.",
         ]
 
 

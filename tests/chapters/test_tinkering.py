@@ -100,6 +100,22 @@ EDITS = {
         ("rank=8, scale=2.0", "rank=1, scale=1.0", "134,820,288"),
         ("steps=20,", "steps=2,", "it goes from never using the form"),
     ],
+    15: [
+        ("loudest_quarter(16)", "loudest_quarter(1536)", "the model is wrecked"),
+        ("Experts(count=5, top_k=2, width=12)", "Experts(count=9, top_k=1, width=3)", "expert 8 gets"),
+        ("steps=200,", "steps=10,", ""),
+        ("trained(balance=0.05)", "trained(balance=0.0)", "every expert has work"),
+    ],
+    16: [
+        ("Latent(rank=24,", "Latent(rank=5,", "[1, 10, 1, 13]"),
+        ("Yarn(factor=4,", "Yarn(factor=1,", "only YaRN lasts"),
+        ("[6], list(range(6))", "[0], [0] * 6", "with RoPE, the two forms differ"),
+    ],
+    17: [
+        ("def from_the_text(ids, count=8)", "def from_the_text(ids, count=0)", "only the copy gains"),
+        ("lengths = [6, 32, 5, 9, 24, 4, 7, 12, 5, 28, 8, 4]", "lengths = [3, 70, 9]", "static: 70 passes"),
+        ("outcomes((p - q).clamp(min=0))", "outcomes(q)", "the rule gives p"),
+    ],
 }  # fmt: skip
 
 

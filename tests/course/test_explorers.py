@@ -10,7 +10,7 @@ import ipywidgets as widgets
 import numpy as np
 import pytest
 import torch
-from gallery import GALLERY, extremes
+from gallery import GALLERY, extremes, mixtures
 from PIL import Image
 from support.helpers import HF_SMALL, ROOT
 
@@ -462,3 +462,45 @@ def test_a_huge_perplexity_stays_inside_its_title():
     figure = live([[True] * 3] * 2, ["a"], ["b"], [1e-34], [0.5], slice(16))
     (title,) = figure.axes[0].texts
     assert "1.0e+34" in title.get_text() and title.get_window_extent().x1 < figure.bbox.x1
+
+
+def test_the_experts_shown_are_the_routers(make):
+    explorer, name = (
+        make("expert_choices", text="the dog", layer=1, model="seed 1"),
+        "layers.1.ffn.router",
+    )
+    ids = torch.tensor([le.load_tokenizer("tiny").encode("the dog")])
+    seen = lab.trace(mixtures()["seed 1"], ids, name)
+    shown = torch.tensor(image(explorer).T).gather(1, seen[f"{name}.chosen"])
+    assert np.allclose(shown, seen[f"{name}.weights"]) and np.allclose(shown.sum(1), 1)
+
+
+def test_the_expert_designer_starts_as_mixtral_and_never_chooses_too_many(make):
+    assert "46.7B | 12.88B" in words(make("expert_designer"))
+    assert "uses 1 of 1 | 7.24B | 7.24B" in words(make("expert_designer", count=1))
+
+
+def test_the_rank_shows_its_own_perplexity(make):
+    assert xy(make("latent_rank", rank=8), "chosen").tolist() == [[8, 40]]
+
+
+def test_each_kind_of_cache_grows_by_its_formula(make):
+    explorer = make("cache_growth", window=2048, every=6)
+    tokens, gqa = xy(explorer, "GQA, 8 KV heads").T
+    assert np.allclose(gqa, 61 * 2048 * 2 * tokens)
+    assert np.allclose(xy(explorer, "MLA")[:, 1], 61 * 576 * 2 * tokens)
+    assert np.allclose(
+        xy(explorer, "GQA with windows")[:, 1], 4096 * (10 * tokens + 51 * tokens.clip(max=2048))
+    )
+
+
+def test_the_speed_up_is_leviathans(make):
+    n, speeds = xy(make("speed_up", right=0.6, cost=0.1), "speed").T
+    assert np.allclose(speeds, (1 - 0.6 ** (n + 1)) / 0.4 / (1 + 0.17 * n))
+
+
+def test_the_timeline_gives_every_request_its_length():
+    explorer = explorers.batch_timeline([5, 1, 1, 3, 2])
+    explorer.controls["slots"].value = 2
+    assert "Static: 10 passes" in words(explorer) and "Continuous: 7 passes" in words(explorer)
+    assert box_sizes(explorer, "Continuous")[:, 0].tolist() == [5, 1, 1, 3, 2]

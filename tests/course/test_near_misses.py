@@ -208,3 +208,15 @@ def test_torchs_settings_are_restored():
 def test_own_llama_names_a_part_that_works_in_place(small_chapter):
     result = course.own_llama(small_chapter, norm=lambda x, w, eps: x.div_(rms(x, eps)) * w)
     assert not result.passed and "Your norm changed an input in place" in result.message
+
+
+def test_a_dispatch_that_is_right_but_goes_token_by_token_is_told_so():
+    def by_token(x, gates, experts):
+        return torch.stack(
+            [
+                sum(w * f(row) for w, f in zip(ws, experts, strict=True) if w)
+                for row, ws in zip(x, gates, strict=True)
+            ]
+        )
+
+    assert "call each expert once" in check("dispatch", by_token).message

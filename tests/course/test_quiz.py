@@ -96,6 +96,21 @@ BY_PENCIL = {
     "merged_entry": lambda w, b0, b1, a0, a1, s: w + s * b0 * a0 + s * b1 * a1,
     "memory_for_tuning": lambda b, m: (4e9 * b + 16e6 * m) / 1e9,
     "loss_on_a_preference": lambda up, down, beta: -log(1 / (1 + exp(-beta * (up + down)))),
+    "weight_of_an_expert": lambda a, b: 1 / (1 + b / a),
+    "total_of_a_mixture": lambda whole, ffn, n: whole - ffn + n * ffn,
+    "memory_of_a_mixture": lambda total, _, bits: total / 8 * bits,
+    "tokens_for_an_expert": lambda t, k, n: t / n * k,
+    "loss_of_two_experts": lambda f, p: 1 + 4 * (f - 0.5) * (p - 0.5),
+    "saving_of_a_latent": lambda kv, d, r, t: (kv * d + kv * d) / (r + t),
+    "score_from_a_latent": lambda q0, q1, u0, u1, c: q0 * (u0 * c) + q1 * (u1 * c),
+    "view_in_a_chunk": lambda c, p: sum(k // c == p // c for k in range(int(p) + 1)),
+    "share_with_local_layers": lambda g, n, w, t: 100 - 100 * n / (g + n) * (1 - w / t),
+    "sharpening_of_yarn": lambda s: (log(s) / 10 + 1) ** 2,
+    "yield_of_a_pass": lambda n, a: (1 - a ** (n + 1)) / (1 - a),
+    "chance_to_be_kept": lambda p, q: q * min(1, p / q) + (1 - q) * min(1, (1 - p) / (1 - q)),
+    "passes_in_static_batches": lambda a, b, c, d: max(a, b) + max(c, d),
+    "unused_on_a_page": lambda page, n: ceil(n / page) * page - n,
+    "size_in_four_bits": lambda n, g: n / 2 + 2 * n / g,
 }
 
 

@@ -591,4 +591,118 @@ RIGHT = {
         lambda w, a, b, s: torch.addmm(w, b, a, alpha=s),
         lambda w, a, b, s: w + sum(s * torch.outer(b[:, r], a[r]) for r in range(len(a))),
     ],
+    "route": [
+        lambda x, w, k: (
+            (z := F.linear(x, w)).masked_fill(z < z.topk(k).values[:, -1:], -torch.inf).softmax(1)
+        ),
+        lambda x, w, k: F.normalize(
+            (z := x @ w.T).exp() * (z.argsort(descending=True).argsort() < k), p=1
+        ),
+    ],
+    "dispatch": [
+        lambda x, g, experts: sum(
+            torch.zeros_like(x).index_add(0, rows, expert(x[rows]) * g[rows, e][:, None])
+            for e, expert in enumerate(experts)
+            if len(rows := g[:, e].nonzero()[:, 0])
+        ),
+        lambda x, g, experts: sum(
+            (diagonal := column.diag()[:, column != 0]) @ expert(diagonal.sign().T @ x)
+            for expert, column in zip(experts, g.T, strict=True)
+        ),
+    ],
+    "active_in_a_layer": [
+        lambda d, w, n, k, s: d * n + sum(3 * d * width for width in [w] * k + [s]),
+        lambda d, w, n, k, s: n * (3 * d * w + d) + 3 * d * s - (n - k) * 3 * d * w,
+    ],
+    "imbalance": [
+        lambda s, c: s.shape[1] * s.mean(0)[c].mean(),
+        lambda s, c: F.one_hot(c, s.shape[1]).float().mean((0, 1)) @ s.mean(0) * s.shape[1],
+    ],
+    "route_with_bias": [
+        lambda s, b, k: F.normalize(s * F.one_hot((s + b).topk(k).indices, len(b)).sum(1), p=1),
+        lambda s, b, k: s.log().where((-s - b).argsort().argsort() < k, -torch.inf).softmax(-1),
+    ],
+    "low_rank": [
+        lambda m, r: m @ (vh := torch.linalg.svd(m).Vh[:r]).T @ vh,
+        lambda m, r: (u := torch.linalg.eigh(m @ m.T).eigenvectors[:, -r:]) @ u.T @ m,
+    ],
+    "absorbed_query": [
+        lambda q, up: torch.einsum("hd,hdr->hr", q, up),
+        lambda q, up: torch.stack([w.T @ one for one, w in zip(q, up, strict=True)]),
+    ],
+    "latent_attention": [
+        lambda q, c, k_up, v_up: torch.stack(
+            [
+                v @ ((c @ (one @ k) / len(one) ** 0.5).softmax(0) @ c)
+                for one, k, v in zip(q, k_up, v_up, strict=True)
+            ]
+        ),
+        lambda q, c, k_up, v_up: torch.einsum(
+            "hr,hvr->hv",
+            F.scaled_dot_product_attention(
+                (q[..., None] * k_up).sum(1), c, c, scale=q.shape[1] ** -0.5
+            ),
+            v_up,
+        ),
+    ],
+    "chunk_mask": [
+        lambda n, c: torch.tensor([[i - i % c <= j <= i for j in range(n)] for i in range(n)]),
+        lambda n, c: torch.block_diag(*[torch.ones(c, c).tril()] * n)[:n, :n].bool(),
+    ],
+    "yarn_frequencies": [
+        lambda f, s, a, b: torch.tensor(
+            [x + (x / s - x) * min(1, max(0, (i - a) / (b - a))) for i, x in enumerate(f)]
+        ),
+        lambda f, s, a, b: torch.cat(
+            [f[:a], f[a : b + 1] * torch.linspace(1, 1 / s, b - a + 1), f[b + 1 :] / s]
+        ),
+    ],
+    "keep_agreed": [
+        lambda g, p: max((p[: n + 1] for n in range(len(p)) if g[:n] == p[:n]), key=len),
+        lambda g, p: p[: [a == b for a, b in zip([*g, None], p, strict=True)].index(False) + 1],
+    ],
+    "look_up": [
+        lambda ids, n, c: {
+            tuple(ids[end - n : end]): ids[end : end + c] for end in range(n, len(ids))
+        }.get(tuple(ids[-n:]), []),
+        lambda ids, n, c: (
+            ids[at + n :][:c]
+            if (at := (text := "".join(map(chr, ids)))[:-1].rfind(text[-n:])) >= 0
+            else []
+        ),
+    ],
+    "after_the_rule": [
+        lambda p, q, g: torch.lerp(
+            F.normalize((p - q).relu(), p=1, dim=0),
+            torch.eye(len(p))[g],
+            min(1.0, float(p[g] / q[g])),
+        ),
+        lambda p, q, g: (
+            ((low := p.minimum(q)).diag()[g] + (q - low)[g] * (p - low) / (1 - low.sum())) / q[g]
+        ),
+    ],
+    "start_steps": [
+        lambda lengths, slots: reduce(
+            lambda starts, _: [
+                *starts,
+                sorted([0] * slots + [a + n for a, n in zip(starts, lengths, strict=False)])[
+                    -slots
+                ],
+            ],
+            lengths,
+            [],
+        ),
+        lambda lengths, slots: [
+            free[0]
+            for free in itertools.accumulate(
+                lengths[:-1], lambda f, n: sorted([f[0] + n, *f[1:]]), initial=[0] * slots
+            )
+        ],
+    ],
+    "round_in_groups": [
+        lambda w, g: torch.cat(
+            [(7 * p / (m := p.abs().amax(1, True))).round() * m / 7 for p in w.split(g, dim=1)], 1
+        ),
+        lambda w, g: (w / (s := F.max_pool1d(w.abs(), g).repeat_interleave(g, 1) / 7)).round() * s,
+    ],
 }

@@ -62,8 +62,11 @@ def front_page(notebooks: Mapping[str, Any], is_recorded: bool) -> str:
         [
             "# How Llama works",
             "Derive each part of a language model, see it move, and then break it inside a real "
-            "pretrained one. You need Python, basic PyTorch and matrix products. Chapters 1 to 7 "
-            "build the whole architecture, and the rest make it work.",
+            "pretrained one. You need Python, basic PyTorch and matrix products.",
+            "**Chapters 1 to 7 are the core.** After them, take the route that you need: 8 and 9 "
+            "to run published weights with your own code; 8, 10, 13 and 14 to train and tune; 8, "
+            "12 and 17 for speed, with 9 and 11 for several devices; 8, 10, 15 and 16 for today's "
+            "designs.",
             "These pages are the course's notebooks, with their results. Here the explorers "
             f"{explorers}. To have your exercises checked, and to change any cell, run the "
             "notebooks: in a copy of the course, type `python start.py`.",

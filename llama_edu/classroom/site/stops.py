@@ -101,4 +101,15 @@ GRIDS: dict[str, list[Grid]] = {
     "vocabulary_sizes": [{"text": ["Das Lama trägt Salz über die Berge."], "size": EVERY}],
     "loss_mask": [{"text": ["Say <|im_end|> | No."], "system": EVERY}],
     "adapter_strength": [{"strength": EVERY, "write": EVERY}],
+    "expert_choices": [
+        {"text": ["She saw the dog, and the dog saw her."], "layer": EVERY, "model": EVERY}
+    ],
+    "expert_designer": [
+        {"count": [1, 32, 64], "chosen": [1, 8], "width": [1792, 3584], "shared": EVERY}
+    ],
+    "latent_rank": [{"rank": EVERY, "layer": [0, 15, 29]}],
+    "cache_growth": [{"context": EVERY, "every": EVERY}],
+    "speed_up": [
+        {"right": [0.3, 0.6, 0.9, 0.95], "length": [1, 2, 8, 16], "cost": [0.0, 0.1, 0.8]}
+    ],
 }

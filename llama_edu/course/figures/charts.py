@@ -90,6 +90,39 @@ def bars(
 
 
 @styled()
+def dots(samples: Mapping[str, Sequence[float]], *, title: str, xlabel: str) -> CourseFigure:
+    """A row of a few values for each name, such as one for each seed, over their range."""
+    figure, ax = new_figure(title, height=1.3 + 0.45 * len(samples))
+    for row, values in enumerate(samples.values()):
+        ax.plot([min(values), max(values)], [row, row], color=style.SKY, lw=5)
+        ax.plot(values, [row] * len(values), "o", color=style.MAIN, ms=9)
+    ax.set_yticks(range(len(samples)), list(samples))
+    ax.set(title=title, xlabel=xlabel, ylim=(len(samples) - 0.5, -0.5))
+    ax.margins(x=0.25)
+    ax.grid(axis="x")
+    return figure
+
+
+@styled()
+def columns(
+    names: Sequence[str], series: Mapping[str, Any], *, title: str, ylabel: str
+) -> CourseFigure:
+    """For each token in `names`, the series' bars side by side."""
+    figure, ax = new_figure(title)
+    width, looks = 0.8 / len(series), zip(cycle(style.SERIES), cycle(["", "//", "", ".."]))
+    for index, ((name, values), (colour, hatch)) in enumerate(
+        zip(series.items(), looks, strict=False)
+    ):
+        places = np.arange(len(names)) - 0.4 + (index + 0.5) * width
+        ax.bar(places, as_array(values), width, color=colour, hatch=hatch, ec="white", label=name)
+    ax.set_xticks(range(len(names)), [visible(name) for name in names], parse_math=False)
+    ax.set(title=title, ylabel=ylabel)
+    ax.grid(axis="y")
+    figure.legend(loc="outside lower center", ncols=len(series))
+    return figure
+
+
+@styled()
 def shares(rows: Mapping[str, Mapping[str, float]], *, title: str, xlabel: str) -> CourseFigure:
     """Each row's parts as percentages of its own total. Those in style.PARTS keep their colours."""
     figure, ax = new_figure(title, height=1.7 + 0.42 * len(rows))

@@ -1,4 +1,4 @@
-"""Questions on chapters 13 and 14."""
+"""Questions on chapters 13 to 17."""
 
 import math
 
@@ -119,4 +119,169 @@ def loss_on_a_preference(pick: Pick) -> Asked:
         f"Since tuning began, the preferred reply's log-probability has risen by {gain}, and the "
         f"other's has fallen by {drop}. With a beta of {beta}, what is DPO's loss?",
         math.log1p(math.exp(-beta * (gain + drop))),
+    )
+
+
+@question(15)
+def weight_of_an_expert(pick: Pick) -> Asked:
+    """The two best scores are rescaled to add up to 1."""
+    best, second = pick(0.4, 0.45, 0.5), pick(0.25, 0.3, 0.35)
+    return (
+        f"A router's two best scores are {best} and {second}. It chooses both, and rescales. "
+        "What weight has the first?",
+        best / (best + second),
+    )
+
+
+@question(15)
+def total_of_a_mixture(pick: Pick) -> Asked:
+    """The FFNs are there once for each expert, and all the rest only once."""
+    whole, ffn, count = pick(6, 7, 8), pick(3.5, 4.5, 5.5), pick(4, 8, 16)
+    return (
+        f"A dense model has {whole} billion parameters, {ffn} billion of them in FFNs. Each FFN "
+        f"becomes {count} experts of its own size. How many billion has it now, without routers?",
+        whole + (count - 1) * ffn,
+    )
+
+
+@question(15)
+def memory_of_a_mixture(pick: Pick) -> Asked:
+    """Any token may choose any expert, so all must be there. The active count plays no part."""
+    total, active, bits = pick(30, 47, 108), pick(3, 13, 17), pick(4, 8, 16)
+    return (
+        f"A model has {total} billion parameters, {active} billion of them active, at {bits} bits "
+        "each. How many GB do its weights need?",
+        total * bits / 8,
+    )
+
+
+@question(15)
+def tokens_for_an_expert(pick: Pick) -> Asked:
+    """Each token makes k jobs, and an even load shares them among all the experts."""
+    tokens, k, count = pick(512, 1024, 4096), pick(2, 4, 8), pick(16, 64, 128)
+    return (
+        f"A pass has {tokens:,} tokens, and each chooses {k} of {count} experts. With an even "
+        "load, how many tokens does one expert get?",
+        tokens * k // count,
+    )
+
+
+@question(15)
+def loss_of_two_experts(pick: Pick) -> Asked:
+    """Multiply each expert's load by its mean score, add the two, and multiply by 2 experts."""
+    load, score = pick(0.7, 0.8, 0.9), pick(0.6, 0.65, 0.75)
+    return (
+        f"Of two experts, the first has {load} of the load and a mean score of {score}. What is "
+        "the balance loss?",
+        2 * (load * score + (1 - load) * (1 - score)),
+    )
+
+
+@question(16)
+def saving_of_a_latent(pick: Pick) -> Asked:
+    """GQA keeps a key and a value for each KV head. MLA keeps one latent and one turned key."""
+    heads, size, rank, turned = pick(8, 16), pick(64, 128), pick(256, 384, 512), pick(32, 64)
+    return (
+        f"A layer has {heads} KV heads of size {size}. How many times smaller is its cache with a "
+        f"latent of {rank}, and {turned} channels for RoPE?",
+        2 * heads * size / (rank + turned),
+    )
+
+
+@question(16)
+def score_from_a_latent(pick: Pick) -> Asked:
+    """The absorbed query is q's dot product with the column. Multiply that by the latent."""
+    q, up, latent = [pick(1, 2, 3), pick(1, 4)], [pick(2, 5), pick(-1, 3)], pick(2, 3, 4)
+    return (
+        f"A query is {q}. Its head's up-projection is the one column {up}, and a token's latent is "
+        f"{latent}. What is the score, before any scaling?",
+        (q[0] * up[0] + q[1] * up[1]) * latent,
+    )
+
+
+@question(16)
+def view_in_a_chunk(pick: Pick) -> Asked:
+    """It reads from the start of its chunk up to itself."""
+    chunk, position = pick(100, 250, 500), pick(1003, 1260, 2499)
+    return (
+        f"A layer has chunks of {chunk} tokens. How many keys does the token at position "
+        f"{position:,} read? Positions count from zero.",
+        position % chunk + 1,
+    )
+
+
+@question(16)
+def share_with_local_layers(pick: Pick) -> Asked:
+    """A global layer keeps the whole context, and a local one only its window."""
+    whole, local = pick(4, 8, 12), pick(24, 36, 40)
+    window, context = pick(1024, 4096), pick(32768, 65536)
+    return (
+        f"A model has {whole} global layers, and {local} with a window of {window:,}. At a context "
+        f"of {context:,}, what percentage of the all-global cache does it need?",
+        100 * (whole * context + local * window) / ((whole + local) * context),
+    )
+
+
+@question(16)
+def sharpening_of_yarn(pick: Pick) -> Asked:
+    """q and k are each made 1 + 0.1 ln(factor) times as long, so a score grows by the square."""
+    factor = pick(2, 4, 8, 16, 32)
+    return (
+        f"YaRN stretches a context {factor} times. By how much does it multiply a score?",
+        (1 + 0.1 * math.log(factor)) ** 2,
+    )
+
+
+@question(17)
+def yield_of_a_pass(pick: Pick) -> Asked:
+    """One token is certain, and each guess adds the chance that it and all before it hold."""
+    count, chance = pick(2, 3, 4), pick(0.5, 0.6, 0.9)
+    return (
+        f"A draft has {count} guesses, each right with a chance of {chance}. How many tokens does "
+        "a pass give, on average?",
+        sum(chance**n for n in range(count + 1)),
+    )
+
+
+@question(17)
+def chance_to_be_kept(pick: Pick) -> Asked:
+    """Over all guesses, it is the overlap: the sum of the smaller of each token's two chances."""
+    p, q = pick(0.2, 0.35, 0.5), pick(0.6, 0.75, 0.9)
+    return (
+        f"There are two tokens. The model gives the first {p}, and the draft gives it {q}. What "
+        "is the chance that a sampled guess is kept?",
+        p + (1 - q),
+    )
+
+
+@question(17)
+def passes_in_static_batches(pick: Pick) -> Asked:
+    """Each batch takes as long as its longer text."""
+    lengths = [pick(5, 30), pick(10, 20, 50), pick(8, 40), pick(15, 25)]
+    return (
+        f"Four requests need {lengths} tokens, and are served in that order, in static batches of "
+        "two. How many passes does it take?",
+        max(lengths[:2]) + max(lengths[2:]),
+    )
+
+
+@question(17)
+def unused_on_a_page(pick: Pick) -> Asked:
+    """Only the last page has room to spare."""
+    page, length = pick(16, 32), pick(70, 101, 250, 333)
+    return (
+        f"A paged cache has pages of {page} tokens. How many places lie unused for a text of "
+        f"{length} tokens?",
+        -length % page,
+    )
+
+
+@question(17)
+def size_in_four_bits(pick: Pick) -> Asked:
+    """Each weight takes 4 bits and its share of a scale, and a byte has 8."""
+    billions, group = pick(3, 8, 70), pick(32, 64, 128)
+    return (
+        f"{billions} billion weights take four bits each, with a scale of sixteen bits for every "
+        f"{group}. How many GB is that?",
+        billions * (4 + 16 / group) / 8,
     )
