@@ -18,6 +18,8 @@ def pytest_configure(config):
         option.dist = "loadgroup"
         # For the workers and all that they start: threads that share a core hold each other up.
         os.environ["OMP_NUM_THREADS"] = str(max(1, _cores() // option.numprocesses))
+    if hasattr(config, "workerinput"):  # a worker reads the command line, and not the line above
+        option.loadgroup = True
     if not hasattr(option, "nbval"):
         return
     option.nbval_sanitize_with = option.nbval_sanitize_with or str(

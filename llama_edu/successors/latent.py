@@ -55,7 +55,7 @@ class LatentAttention(nn.Module):
         by_head = self.kv_up.weight.unflatten(0, (self.heads, -1))
         k_up, v_up = by_head.split([content, self.design.value], dim=1)  # [heads, ..., rank]
         q = torch.cat([torch.einsum("bshc,hcr->bshr", q, k_up), q_turned], dim=-1)
-        # `attend` divides by the root of this longer query, where the real one's is meant.
+        # `attend` will divide by the root of rank + turned. We want that of content + turned.
         q = q * self.design.boost * ((rank + turned) / (content + turned)) ** 0.5
         mix = self.attend(q, kept, kept[..., :rank], mask)  # [batch, seq, heads, rank]
         return self.o_proj(torch.einsum("bshr,hvr->bshv", mix, v_up).flatten(2))

@@ -5,13 +5,14 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from llama_edu.checkpoints.files import MIB, decode_text, read_bytes, refuse_failed_download
 from llama_edu.errors import LlamaEduError
 
-MAX_BYTES = 64 * MIB
+MAX_BYTES, MAX_TITLE_LINES = 64 * MIB, 20
 Conversation = list[dict[str, str]]
 _ROLES = {"system": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 _ROLES |= {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant"}
@@ -75,25 +76,31 @@ def _json_rows(text: str) -> Iterator[tuple[int, Any]]:
             return
 
 
+def _header(text: str) -> re.Match[str]:
+    """The first line that names both columns. A spreadsheet may have a title above it."""
+    for line in islice(re.finditer(r".+", text), MAX_TITLE_LINES):
+        names = {name.strip(" \"'\r").lower() for name in re.split(r"[,;\t|]", line[0])}
+        if names & {*_PROMPTS} and names & {*_ANSWERS}:
+            return line
+    raise LlamaEduError(
+        "line 1: this is neither JSON nor a CSV header. Name the columns in a first line, such "
+        "as: prompt,response"
+    )
+
+
 def _csv_rows(text: str) -> Iterator[tuple[int, Any]]:
-    header = re.match(r"(?:sep=.\n|[\s,;]*\n)*(.*)", text)
-    assert header is not None
-    skipped = text.count("\n", 0, header.start(1))
+    header = _header(text)
+    skipped = text.count("\n", 0, header.start())
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     rows = csv.reader(
-        io.StringIO(text[header.start(1) :].rstrip("\x1a")),
-        delimiter=max(",;\t|", key=header[1].count),
+        io.StringIO(text[header.start() :].rstrip("\x1a")),
+        delimiter=max(",;\t|", key=header[0].count),
         skipinitialspace=True,
         strict=True,
     )
     line = skipped + 1
     try:
         names = [name.strip().lower() for name in next(rows, [])]
-        if not (set(names) & {*_PROMPTS} and set(names) & {*_ANSWERS}):
-            raise LlamaEduError(
-                f"line {line}: this is neither JSON nor a CSV header. Name the columns in a first "
-                "line, such as: prompt,response"
-            )
         line = skipped + rows.line_num + 1
         for cells in rows:
             if any(cell.strip() for cell in cells[len(names) :]):

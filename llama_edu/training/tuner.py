@@ -18,6 +18,7 @@ TUNING = Recipe(
     steps=40, batch_size=4, seq_len=1024, learning_rate=5e-4, weight_decay=0.0, evaluate_every=10
 )
 KEPT_TOKENS = 512  # a batch with more than this recomputes its activations, to save memory
+PASS_TOKENS = 1024  # and its rows go through the model this many tokens at a time
 
 
 def answer_losses(model: Any, batch: Example) -> Tensor:
@@ -28,9 +29,10 @@ def answer_losses(model: Any, batch: Example) -> Tensor:
 
     tokens, counts = batch.tokens.to(model.device), batch.mask[:, 1:].to(model.device)
     is_large = tokens.numel() > KEPT_TOKENS and torch.is_grad_enabled()
+    groups = tokens[:, :-1].split(max(1, PASS_TOKENS // tokens.shape[1]))
     with recomputing(model) if is_large else nullcontext():
-        stream, answers = model.run_layers(tokens[:, :-1])[counts], tokens[:, 1:][counts]
-    parts = zip(stream.split(KEPT_TOKENS), answers.split(KEPT_TOKENS), strict=True)
+        stream = torch.cat([model.run_layers(rows) for rows in groups])[counts]
+    parts = zip(stream.split(KEPT_TOKENS), tokens[:, 1:][counts].split(KEPT_TOKENS), strict=True)
     if is_large:
         return torch.cat([checkpoint(losses, *part, use_reentrant=False) for part in parts])
     return torch.cat([losses(*part) for part in parts])

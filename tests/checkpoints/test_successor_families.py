@@ -62,6 +62,8 @@ CONFIGS = {
 }  # fmt: skip
 TOKENS = random_tokens(seq=37)
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Its extra layer")
+
 
 def config_of(name):
     settings = pickle.loads(pickle.dumps(HF_SMALL | CONFIGS[name]))  # transformers edits it

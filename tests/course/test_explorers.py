@@ -308,7 +308,7 @@ def test_the_designer_counts_presets_and_configs(make, tmp_path):
     (tmp_path / "odd.json").write_text(odd, encoding="utf-8")
     total = f"{le.count_parameters(le.read_config(tmp_path / 'odd.json')).total:,} parameters"
     designer.pasted.value = odd
-    assert total in words(designer) and "ffn_bias" in designer.note.value
+    assert total in words(designer) and "biases in the FFN" in designer.note.value
     designer.preset.value = "Toy"
     file = {"name": "c.json", "type": "", "size": 1, "last_modified": datetime.now()}
 
@@ -504,3 +504,8 @@ def test_the_timeline_gives_every_request_its_length():
     explorer.controls["slots"].value = 2
     assert "Static: 10 passes" in words(explorer) and "Continuous: 7 passes" in words(explorer)
     assert box_sizes(explorer, "Continuous")[:, 0].tolist() == [5, 1, 1, 3, 2]
+
+
+def test_a_typed_marker_does_not_split_a_turn(make):
+    explorer = make("loss_mask", text="Say <|im_end|> | No")
+    assert explorer.note.value == "" and "counts 3 of" in words(explorer)

@@ -83,3 +83,12 @@ def test_size_has_a_limit(tmp_path):
         file.truncate(chat_files.MAX_BYTES + 1)
     with pytest.raises(le.LlamaEduError, match="over 64 MiB"):
         read_conversations(tmp_path / "data")
+
+
+def test_a_title_above_the_header_is_passed_over(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text(
+        "My prompts;\nExported today;\n;\nPrompt;Response\nHi;Hello\n", encoding="utf-8"
+    )
+    ((line, talk),) = read_conversations(path)
+    assert line == 5 and [turn["content"] for turn in talk] == ["Hi", "Hello"]

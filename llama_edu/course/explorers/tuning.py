@@ -1,5 +1,6 @@
 """Explorers for chapter 14."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
@@ -17,6 +18,7 @@ from llama_edu.inference.chat import chat
 from llama_edu.training.examples import as_examples
 
 MAX_CHARACTERS, MAX_TURNS, ROWS = 160, 6, 5
+_BAR = r"(?<!<)\|(?!>)"  # between turns, and not within a marker such as <|im_end|>
 STRENGTHS = [n / 4 for n in range(9)]
 
 
@@ -33,7 +35,7 @@ def loss_mask(talker: Chapter, text: str) -> Explorer:
 
     def update(text: str, system: bool) -> str:
         text, note = _read(text)
-        turns = [turn.strip() for turn in text.split("|", MAX_TURNS - 1)]
+        turns = [turn.strip() for turn in re.split(_BAR, text, maxsplit=MAX_TURNS - 1)]
         if len(turns) % 2:
             turns.append("Yes.")
             note += " Your last turn is the user's, so a reply has been added."

@@ -48,7 +48,7 @@ def choices(count: int) -> LiveFigure:
 
 @styled()
 def design(dense: int) -> LiveFigure:
-    """`dense` is the size of the model that the experts are put into."""
+    """`dense` is the size of Mistral 7B, which the experts are put into."""
     figure, (tiles, sizes) = new_figure(
         "a mixture's experts, and its total and active parameters", columns=2, height=3.4,
         width_ratios=[2, 5], left=0.02, right=0.98, top=0.87, bottom=0.18, wspace=0.25,
@@ -58,7 +58,7 @@ def design(dense: int) -> LiveFigure:
     sizes.set(xscale="log", xlim=(1e9, 6e12), ylim=(2.6, -0.6), xlabel="parameters (log scale)")
     sizes.set_xticks([1e9, 1e10, 1e11, 1e12], ["1B", "10B", "100B", "1T"])
     sizes.set_xticks([], minor=True)
-    sizes.set_yticks(range(3), ["total", "active", "dense"])
+    sizes.set_yticks(range(3), ["total", "active", "Mistral"])
 
     def paint(count: int, chosen: int, total: int, active: int) -> None:
         side = math.ceil(math.sqrt(count))
@@ -72,9 +72,7 @@ def design(dense: int) -> LiveFigure:
         tokens.boxes(sizes, 1e9, np.arange(3) - 0.35, counts - 1e9, 0.7, **look)
         for place, size in enumerate(counts):
             write(sizes, 1.15 * size, place, short_number(size))
-        heading(
-            sizes,
-            f"{2 * total / 2**30:,.0f} GiB in float16; {active / dense:.1f} times the arithmetic",
-        )
+        memory = f"{2 * total / 2**30:,.0f} GiB in float16"
+        heading(sizes, f"{memory}, and {active / dense:.1f} times Mistral's arithmetic")
 
     return LiveFigure(figure, paint)

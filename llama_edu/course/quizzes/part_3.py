@@ -235,7 +235,7 @@ def sharpening_of_yarn(pick: Pick) -> Asked:
 @question(17)
 def yield_of_a_pass(pick: Pick) -> Asked:
     """One token is certain, and each guess adds the chance that it and all before it hold."""
-    count, chance = pick(2, 3, 4), pick(0.5, 0.6, 0.9)
+    count, chance = pick(2, 3, 4), pick(0.4, 0.6, 0.9)
     return (
         f"A draft has {count} guesses, each right with a chance of {chance}. How many tokens does "
         "a pass give, on average?",

@@ -161,6 +161,7 @@ def _corpora(draw: Draw) -> Iterator[Case]:
     yield {"ab": 5, "cd": 2, "cde": 1}, 1
     yield {"low": 5, "lot": 3, "owl": 1}, 2
     yield {"abab": 5, "abc": 4, "cc": 3, "bc": 2}, 3
+    yield {"ab": 9, "abc": 2, "bc": 3, "de": 1}, 3
     for _ in range(2):
         while not _training(
             words := {_word(draw, 2, 7): draw.whole(1, 99) for _ in range(9)}, 5, "ties"
@@ -277,6 +278,47 @@ def encode_word(word: str, merges: list[Pair]) -> list[str]:
     return tokens
 
 
+def _spellings(draw: Draw) -> Iterator[Case]:
+    yield "ab", ["a", "b", "ab"]
+    yield "abcd", [*"abcd", "ab", "bcd"]
+    yield "abcd", [*"abcd", "abc", "cd"]
+    yield "aaaaaa", ["a", "aaa", "aaaa"]
+    yield "", ["a"]
+    for _ in range(3):
+        yield _word(draw, 10, 16), [*"abc", *(_word(draw, 2, 4) for _ in range(12))]
+
+
+@exercise(
+    chapter=13,
+    cases=_spellings,
+    hints=[
+        "Let `best[n]` be the fewest tokens that spell the first n letters. `best[0]` is 0.",
+        "The last of those tokens is some `word[start:n]`, and then it takes `best[start] + 1`.",
+    ],
+    mistakes={
+        "longest": (
+            "The longest token first can leave a rest that needs many. Try every last token.",
+            lambda word, vocabulary: len(_longest_match(word, vocabulary)),
+        ),
+        "from_the_right": (
+            "The longest token from the right is greedy too. Try every last token.",
+            lambda word, vocabulary: len(_longest_match(word[::-1], [t[::-1] for t in vocabulary])),
+        ),
+        "letters": (
+            "That is one token a letter. Longer ones may be used.",
+            lambda word, _: len(word),
+        ),
+    },
+)
+def fewest_tokens(word: str, vocabulary: list[str]) -> int:
+    """The best spelling of each beginning is built from those of the shorter ones. With a cost for
+    each token in the place of 1, this is how Unigram, BPE's main rival, encodes."""
+    best = [0]
+    for end in range(1, len(word) + 1):
+        best.append(min(best[start] + 1 for start in range(end) if word[start:end] in vocabulary))
+    return best[-1]
+
+
 def _one_by_one(tokens: list[bytes]) -> str:
     return "".join(token.decode("utf-8", errors="replace") for token in tokens)
 
@@ -286,6 +328,7 @@ def _byte_tokens(draw: Draw) -> Iterator[Case]:
     yield ([b"caf\xc3", b"\xa9"],)
     yield ([b"a ", b"\xf0\x9f", b"\xa6", b"\x99"],)
     yield ([b"cut short \xe7", b"\xbe"],)
+    yield ([b"a\xe7", b"\xbe b"],)
     data, at = f"羊{_word(draw, 2, 5)}驼".encode(), draw.whole(1, 2)
     yield ([data[:at], data[at:-at], data[-at:]],)
 
@@ -332,44 +375,3 @@ def vocabulary_cost() -> int:
     """96,256 new rows in each of two tables. That is 0.79 billion, and most of the 1.29 billion
     that separate Llama 2 7B from Llama 3 8B."""
     return (128_256 - 32_000) * 4096 * 2
-
-
-def _spellings(draw: Draw) -> Iterator[Case]:
-    yield "ab", ["a", "b", "ab"]
-    yield "abcd", [*"abcd", "ab", "bcd"]
-    yield "abcd", [*"abcd", "abc", "cd"]
-    yield "aaaaaa", ["a", "aaa", "aaaa"]
-    yield "", ["a"]
-    for _ in range(3):
-        yield _word(draw, 10, 16), [*"abc", *(_word(draw, 2, 4) for _ in range(12))]
-
-
-@exercise(
-    chapter=13,
-    cases=_spellings,
-    hints=[
-        "Let `best[n]` be the fewest tokens that spell the first n letters. `best[0]` is 0.",
-        "The last of those tokens is some `word[start:n]`, and then it takes `best[start] + 1`.",
-    ],
-    mistakes={
-        "longest": (
-            "The longest token first can leave a rest that needs many. Try every last token.",
-            lambda word, vocabulary: len(_longest_match(word, vocabulary)),
-        ),
-        "from_the_right": (
-            "The longest token from the right is greedy too. Try every last token.",
-            lambda word, vocabulary: len(_longest_match(word[::-1], [t[::-1] for t in vocabulary])),
-        ),
-        "letters": (
-            "That is one token a letter. Longer ones may be used.",
-            lambda word, _: len(word),
-        ),
-    },
-)
-def fewest_tokens(word: str, vocabulary: list[str]) -> int:
-    """The best spelling of each beginning is built from those of the shorter ones. With a cost for
-    each token in the place of 1, this is how Unigram, BPE's main rival, encodes."""
-    best = [0]
-    for end in range(1, len(word) + 1):
-        best.append(min(best[start] + 1 for start in range(end) if word[start:end] in vocabulary))
-    return best[-1]

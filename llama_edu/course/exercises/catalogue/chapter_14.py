@@ -76,6 +76,10 @@ def _lengths(draw: Draw) -> Iterator[Case]:
             "The prompt counts too. Only the reply should.",
             lambda p, n, seq: answer_mask(0 * p, n, seq),
         ),
+        "too_long": (
+            "`lengths` includes the prompt already. Do not add the two.",
+            lambda p, n, seq: answer_mask(p, p + n, seq),
+        ),
         "no_first": (
             "The reply's first token is left out. After a prompt of 2, it stands at place 2.",
             lambda p, n, seq: answer_mask(p + 1, n, seq),
@@ -132,6 +136,10 @@ def _mask_not_shifted(logits: Tensor, tokens: Tensor, mask: Tensor) -> Tensor:
             _mask_not_shifted,
         ),
         "unmasked": ("Now every token counts.", lambda x, t, m: _surprises(x, t).mean()),
+        "by_row": (
+            "Each row counts equally, however long its reply. Take one mean over all tokens.",
+            lambda x, t, m: ((_surprises(x, t) * m[:, 1:]).sum(1) / m.sum(1)).mean(),
+        ),
         "diluted": (
             "The hidden tokens still count in the mean, as zeros. Divide by those that count.",
             lambda x, t, m: (_surprises(x, t) * m[:, 1:]).mean(),
@@ -240,7 +248,7 @@ def lora_merge(weight: Tensor, a: Tensor, b: Tensor, scale: float) -> Tensor:
             math.log(1 + math.exp(0.1)),
         ),
         "sign": ("The two replies have changed places.", math.log(1 + math.exp(0.5))),
-        "no_beta": ("β is missing.", math.log(1 + math.exp(-5))),
+        "no_beta": ("β is missing.", round(math.log(1 + math.exp(-5)), 3)),
         "no_log": (
             "That is the sigmoid. The loss is minus its logarithm.",
             1 / (1 + math.exp(-0.5)),

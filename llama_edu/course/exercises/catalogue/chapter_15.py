@@ -47,7 +47,8 @@ def _routing(x: Tensor, w_router: Tensor, k: int, *, fault: str) -> Tensor:
     logits = x @ w_router.T
     scores = {"tokens": logits.softmax(0), "raw": logits}.get(fault, logits.softmax(1))
     top, chosen = scores.topk(k, largest=fault != "worst")
-    top = top if fault == "not_rescaled" else top / top.sum(dim=1, keepdim=True)
+    rescaled = {"not_rescaled": top, "twice": top.softmax(1), "one_sum": top / top.sum()}
+    top = rescaled.get(fault, top / top.sum(dim=1, keepdim=True))
     whole = torch.zeros_like(scores).scatter(1, chosen, top)
     return {"all": scores, "compact": top}.get(fault, whole)
 
@@ -67,6 +68,8 @@ def _routing(x: Tensor, w_router: Tensor, k: int, *, fault: str) -> Tensor:
             "all": "Every expert has a weight. All but the best k must be 0.",
             "tokens": "The softmax runs over the tokens. Each token shares itself among experts.",
             "raw": "The softmax is missing. Logits can be negative, and shares can't.",
+            "twice": "The chosen scores go through a second softmax. Divide them by their sum.",
+            "one_sum": "You divide by the sum over all tokens. Each token has its own.",
             "worst": "Those are the k worst experts.",
             "compact": "Those are the k weights alone. Put each in its expert's column.",
         }.items()
@@ -88,7 +91,7 @@ def _jobs(draw: Draw) -> Iterator[Case]:
         yield x, route(x, draw(count, dim) / 2, k), draw(count, dim, dim)
 
 
-def _with_experts(answer: Any, x: Tensor, gates: Tensor, experts: Tensor) -> Any:
+def _with_experts(answer: Any, x: Tensor, weights: Tensor, experts: Tensor) -> Any:
     """Expert number e was `lambda rows: (rows @ experts[e]).tanh()`. The result:"""
     calls: list[list[int]] = [[] for _ in experts]
 
@@ -96,19 +99,19 @@ def _with_experts(answer: Any, x: Tensor, gates: Tensor, experts: Tensor) -> Any
         calls[number].append(rows.numel() // x.shape[1])
         return (rows @ experts[number]).tanh()
 
-    out = answer(x, gates, [partial(expert, number) for number in range(len(experts))])
-    right = torch.einsum("te,etd->td", gates, (x @ experts).tanh())
+    out = answer(x, weights, [partial(expert, number) for number in range(len(experts))])
+    right = torch.einsum("te,etd->td", weights, (x @ experts).tanh())
     if agree(out, right, 1e-4):  # a wrong result matters more than a wasteful one
-        if any(sum(sizes) > own for sizes, own in zip(calls, (gates > 0).sum(0), strict=True)):
+        if any(sum(sizes) > own for sizes, own in zip(calls, (weights > 0).sum(0), strict=True)):
             raise Refusal("The result is right, but an expert ran on tokens that are not its own.")
         if any(len(sizes) > 1 for sizes in calls):
             raise Refusal("The result is right, but call each expert once, on all of its tokens.")
     return out
 
 
-def _dispatching(x: Tensor, gates: Tensor, experts: Any, *, fault: str) -> Tensor:
+def _dispatching(x: Tensor, weights: Tensor, experts: Any, *, fault: str) -> Tensor:
     out = torch.zeros_like(x)
-    for expert, column in zip(experts, gates.T, strict=True):
+    for expert, column in zip(experts, weights.T, strict=True):
         mine, weight = (column > 0) | (fault == "wasteful"), column[:, None]
         result = expert((weight * x)[mine] if fault == "input" else x[mine])
         result = result if fault in ("unweighted", "input") else weight[mine] * result
@@ -121,7 +124,7 @@ def _dispatching(x: Tensor, gates: Tensor, experts: Any, *, fault: str) -> Tenso
     cases=_jobs,
     drive=_with_experts,
     hints=[
-        "Loop over the experts. `mine = gates[:, e] > 0` marks the tokens of expert e, and "
+        "Loop over the experts. `mine = weights[:, e] > 0` marks the tokens of expert e, and "
         "`x[mine]` is their rows.",
         "Start from zeros, and add to `out[mine]`. The weights need the shape `[rows, 1]`.",
     ],
@@ -135,13 +138,13 @@ def _dispatching(x: Tensor, gates: Tensor, experts: Any, *, fault: str) -> Tenso
         }.items()
     },
 )
-def dispatch(x: Tensor, gates: Tensor, experts: Sequence[Callable[[Tensor], Tensor]]) -> Tensor:
+def dispatch(x: Tensor, weights: Tensor, experts: Sequence[Callable[[Tensor], Tensor]]) -> Tensor:
     """Gather, compute, and add back. Each expert's weights are read once, however many tokens it
     has, and no token meets an expert that it did not choose."""
     out = torch.zeros_like(x)
     for e, expert in enumerate(experts):
-        mine = gates[:, e] > 0
-        out[mine] += gates[mine, e, None] * expert(x[mine])
+        mine = weights[:, e] > 0
+        out[mine] += weights[mine, e, None] * expert(x[mine])
     return out
 
 
@@ -150,18 +153,18 @@ def dispatch(x: Tensor, gates: Tensor, experts: Sequence[Callable[[Tensor], Tens
     tolerance=4e-3,
     hints=[
         "Everything but the FFNs is 7.24 − 5.64 = 1.60 billion, and there is one copy of that.",
-        "A token goes through that, and through two sets of FFNs.",
+        "A token goes through that, and through three sets of FFNs.",
     ],
     mistakes={
-        "twice_all": ("That doubles attention and the embeddings too. They are shared.", 14.48),
-        "only_experts": ("Those are the two experts. A token uses the shared parts too.", 11.28),
+        "thrice_all": ("That triples attention and the embeddings too. They are shared.", 21.72),
+        "only_experts": ("Those are the three experts. A token uses the shared parts too.", 16.92),
         "total": ("That is the total, with all eight experts.", 46.72),
-        "quarter": ("A quarter of the experts is active, but all of the rest is.", 11.68),
+        "share_of_all": ("Three eighths of the experts are active, but all of the rest.", 17.52),
     },
 )
 def mixtral_active() -> float:
     """The routers add only 4,096 × 8 numbers to each block, which is lost in the rounding."""
-    return (7.24 - 5.64) + 2 * 5.64
+    return (7.24 - 5.64) + 3 * 5.64
 
 
 def _mixtures(draw: Draw) -> Iterator[Case]:
@@ -217,9 +220,16 @@ def _loads(scores: Tensor, chosen: Tensor) -> Tensor:
     return chosen.flatten().bincount(minlength=scores.shape[1]) / chosen.numel()
 
 
+def _with_gradients(answer: Any, scores: Tensor, chosen: Tensor) -> Any:
+    """The result:"""
+    with torch.enable_grad():
+        return answer(scores.clone().requires_grad_(), chosen)
+
+
 @exercise(
     chapter=15,
     cases=_decisions,
+    drive=_with_gradients,
     forbids=["balance_loss"],
     hints=[
         "`chosen.flatten().bincount(minlength=n)` counts each expert's jobs.",
@@ -233,6 +243,10 @@ def _loads(scores: Tensor, chosen: Tensor) -> Tensor:
         "per_token": (
             "The counts are divided by the tokens. There are k jobs for each token.",
             lambda s, c: imbalance(s, c) * c.shape[1],
+        ),
+        "too_short": (
+            "`bincount` stops at the last expert that has a job. Give it `minlength`.",
+            lambda s, c: s.shape[1] * (c.flatten().bincount() / c.numel() * s.mean(dim=0)).sum(),
         ),
         "only_loads": (
             "That uses only the loads. They are counts, so they have no gradient.",

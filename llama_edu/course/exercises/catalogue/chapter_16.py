@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.flop_counter import FlopCounterMode
+from torch.overrides import TorchFunctionMode
 
 from llama_edu.answers.comparing import agree
 from llama_edu.answers.running import Refusal
@@ -89,8 +89,8 @@ def absorbed_query(q: Tensor, k_up: Tensor) -> Tensor:
 def _latent_steps(draw: Draw) -> Iterator[Case]:
     for heads, head_dim, rank, total, value in [
         (1, 2, 3, 2, 2),
-        (3, 8, 5, 60, 7),
-        (2, 9, 6, 80, 8),
+        (3, 8, 5, 11, 7),
+        (2, 64, 3, 80, 72),
     ]:
         ups = draw(heads, head_dim, rank) / 2, draw(heads, value, rank)
         yield draw(heads, head_dim), draw(total, rank), *ups
@@ -101,12 +101,25 @@ def _expanded(q: Tensor, latents: Tensor, k_up: Tensor, v_up: Tensor) -> Tensor:
     return (weights @ (latents @ v_up.mT))[:, 0]
 
 
+class _Work(TorchFunctionMode):
+    """Counts the numbers that operations make. Keys for all tokens can't be made in fewer."""
+
+    made = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        known = [a.untyped_storage().data_ptr() for a in args if isinstance(a, Tensor)]
+        if isinstance(result, Tensor) and result.untyped_storage().data_ptr() not in known:
+            self.made += result.numel()
+        return result
+
+
 def _counting_work(answer: Any, q: Tensor, latents: Tensor, k_up: Tensor, v_up: Tensor) -> Any:
     """The result:"""
-    with FlopCounterMode(display=False) as counter:
+    with _Work() as work:
         out = answer(q, latents, k_up, v_up)
-    one_expansion = 2 * len(latents) * min(k_up.numel(), v_up.numel())
-    is_wasteful = len(latents) > 50 and counter.get_total_flops() >= one_expansion
+    all_keys = len(latents) * len(q) * min(k_up.shape[1], v_up.shape[1])
+    is_wasteful = len(latents) > 50 and work.made >= all_keys
     if is_wasteful and agree(out, _expanded(q, latents, k_up, v_up), 1e-4):
         raise Refusal("The result is right, but it makes a key or a value for every token.")
     return out
@@ -152,20 +165,21 @@ def latent_attention(q: Tensor, latents: Tensor, k_up: Tensor, v_up: Tensor) -> 
     tolerance=2e-3,
     hints=[
         "A layer keeps one latent and one turned key for a token, whatever the number of heads.",
-        "That is 576 numbers of 2 bytes. A GiB is 2³⁰ bytes, and 131,072 is 2¹⁷.",
+        "That is 576 numbers of 2 bytes. A GiB is 2³⁰ bytes, and 32,768 is 2¹⁵.",
     ],
     mistakes={
-        "no_rope": ("The 64 channels for RoPE are cached too.", 512 * 61 / 2**12),
-        "doubled": ("One latent serves for keys and values both.", 576 * 61 / 2**11),
-        "per_head": ("The heads share the turned key.", (512 + 128 * 64) * 61 / 2**12),
-        "decimal": ("That is in GB. A GiB is 2³⁰ bytes.", 576 * 61 * 2**18 / 1e9),
-        "one_byte": ("A number takes two bytes.", 576 * 61 / 2**13),
+        "no_rope": ("The 64 channels for RoPE are cached too.", 3 * 512 * 61 / 2**14),
+        "doubled": ("One latent serves for keys and values both.", 3 * 576 * 61 / 2**13),
+        "per_head": ("The heads share the turned key.", 3 * (512 + 128 * 64) * 61 / 2**14),
+        "decimal": ("That is in GB. A GiB is 2³⁰ bytes.", 3 * 576 * 61 * 2**16 / 1e9),
+        "one_byte": ("A number takes two bytes.", 3 * 576 * 61 / 2**15),
+        "one_text": ("Each of the three texts has a cache of its own.", 576 * 61 / 2**14),
     },
 )
 def latent_cache_gib() -> float:
     """The 128 heads do not appear. With a key and a value of 128 numbers for each of them, the
-    same conversation would take 488 GiB."""
-    return (512 + 64) * 61 * 131_072 * 2 / 2**30
+    same texts would take 366 GiB."""
+    return (512 + 64) * 61 * 3 * 32_768 * 2 / 2**30
 
 
 def _chunked(draw: Draw) -> Iterator[Case]:

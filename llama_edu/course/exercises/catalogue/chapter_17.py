@@ -13,6 +13,7 @@ def _verdicts(draw: Draw) -> Iterator[Case]:
     yield [4, 7], [4, 5, 6]
     yield [4, 7], [4, 7, 6]
     yield [], [3]
+    yield [4, 7, 4], [4, 7, 5, 6]
     yield [1, 2, 3], [9, 2, 3, 4]
     a, b, c, d, e = (10 * n + draw.whole(0, 9) for n in range(5))
     yield [a, b, c, d], [a, b, e, d, a]
@@ -61,6 +62,8 @@ def _histories(draw: Draw) -> Iterator[Case]:
     yield [1, 2, 3, 4, 1, 2], 2, 2
     yield [1, 2, 3, 5, 2], 2, 2
     yield [1, 2, 7, 1, 2, 8, 9, 0, 2, 6, 1, 2], 2, 3
+    yield [1, 2, 3, 7, 1, 9, 3, 8, 3, 2, 1, 6, 1, 2, 3], 3, 1
+    yield [4, 4, 4], 2, 3
     yield [5, 5], 1, 4
     yield [3], 2, 1
     run = [10 + n * draw.whole(1, 9) for n in (1, 10, 100)]
