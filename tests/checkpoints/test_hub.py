@@ -185,7 +185,7 @@ def test_a_chapter_says_why_it_fell_back_and_recovers(
     requests, faults, monkeypatch, capsys, fault, cause
 ):
     monkeypatch.delenv("LLAMA_EDU_MODEL", raising=False)
-    monkeypatch.setattr(course.chapter, "_load", course.chapter.load_chapter.__wrapped__)
+    monkeypatch.setattr(course.chapter, "load_chapter", course.chapter.load_chapter.__wrapped__)
     faults += [fault] * 99
     assert course.start().source == "tiny" and cause in capsys.readouterr().out
     faults.clear()
