@@ -57,7 +57,7 @@ def test_offline_with_the_solutions_filled_in(path, monkeypatch, tmp_path):
         if cell.cell_type == "code"
     ]
     unbroken = (
-        "fresh = le.load_model('tiny', model.device, torch.float32)\n"
+        "fresh = le.load_model('tiny', chapter.model.device, torch.float32)\n"
         "assert torch.equal(chapter.model(chapter.passage), fresh(chapter.passage))\n"
         "assert repr(chapter.model) == repr(fresh)"
     )

@@ -43,6 +43,7 @@ def test_the_mask_has_each_reply_and_its_end_after_the_prompt_that_it_will_get(s
 @pytest.mark.parametrize("kept", [512, 8])
 def test_no_gradient_comes_from_a_prompt_or_a_pad(monkeypatch, kept):
     monkeypatch.setattr(tuner, "KEPT_TOKENS", kept)
+    monkeypatch.setattr(tuner, "PASS_TOKENS", kept)
     tokenizer = chat_tokenizer()
     model = small_model(vocab_size=tokenizer.vocab_size)
     examples = [training.as_examples(tokenizer, talk)[0] for talk in (TALK, TALK[1:3])]
