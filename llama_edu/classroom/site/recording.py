@@ -30,8 +30,10 @@ def live_explorers(notebook: Any) -> Iterator[tuple[str, str, Explorer]]:
                 for earlier in sorted(needed_by(index, sources) - done):
                     exec(sources[earlier], names)
                     done.add(earlier)
-            call: Any = ast.parse(cell.source, mode="eval").body
-            yield cell.id, call.func.attr, eval(cell.source, names)
+            statements: Any = ast.parse(cell.source).body
+            exec(ast.unparse(statements[:-1]), names)
+            call = statements[-1].value
+            yield cell.id, call.func.attr, eval(ast.unparse(call), names)
 
 
 def record(explorer: Explorer, name: str, site: Path) -> dict[str, Any]:
