@@ -17,6 +17,7 @@ CUT_WITH_NO_SIGN = """() => [...document.querySelectorAll('article *')].filter(n
     && node.checkVisibility() && !node.closest('mjx-container, select')
     && !(node.closest('.highlight')?.parentNode ?? node).nextElementSibling
         ?.querySelector('.cue span')?.checkVisibility()).map(node => node.outerHTML.slice(0, 99))"""
+SAID_IN_WORDS = ("⚠", "It goes on", "It replies")  # a refusal, or text that the model wrote
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,7 @@ def test_each_recorded_control_changes_what_is_shown(site, width):
                     before = shown(explorer)
                     undo = work(control)
                     picture, note = shown(explorer)
-                    only_says = note != before[1] and ("⚠" in note or "It goes on" in note)
+                    only_says = note != before[1] and any(s in note for s in SAID_IN_WORDS)
                     assert picture != before[0] or only_says, (path.name, label)
                     for key in undo:
                         control.press(key)

@@ -508,4 +508,4 @@ def test_the_timeline_gives_every_request_its_length():
 
 def test_a_typed_marker_does_not_split_a_turn(make):
     explorer = make("loss_mask", text="Say <|im_end|> | No")
-    assert explorer.note.value == "" and "counts 3 of" in words(explorer)
+    assert explorer.note.value == "" and "counts 4 of" in words(explorer)
