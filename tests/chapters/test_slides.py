@@ -64,7 +64,8 @@ class TestInABrowser:
             active = page.locator(".jp-Cell.jp-mod-active")
             expect(active).to_contain_text("explorers.clocks()")
             expect(active).to_be_in_viewport()
-            assert page.locator(".jp-Notebook .jp-Cell").count() == len(cells)
+            # In the document, and not on the page, to which JupyterLab adds cells when it is idle.
+            assert page.evaluate("jupyterapp.shell.currentWidget.model.cells.length") == len(cells)
 
             start_show(lab, "Lecture", at_cell=None)
             assert page.locator(f"{SLIDE} .noUi-handle").count() == 2
