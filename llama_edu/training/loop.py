@@ -79,17 +79,20 @@ class Trainer:
         return held_out_loss(self.model, self.corpus, self.recipe.seq_len)
 
     def step(self) -> None:
-        recipe, step = self.recipe, len(self.losses)
         with self.precision:
-            loss = self.loss(step)
+            loss = self.loss(len(self.losses))
         self.optimizer.zero_grad()
         loss.backward()
+        self.update(loss.item())
+
+    def update(self, loss: float) -> None:
+        recipe, step = self.recipe, len(self.losses)
         size = nn.utils.clip_grad_norm_(self.model.parameters(), recipe.max_grad_norm)
-        self._stop_unless_finite(loss.item() + size.item())  # before it can reach the weights
+        self._stop_unless_finite(loss + size.item())  # before it can reach the weights
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.rate_at(step)
         self.optimizer.step()
-        self.losses.append(loss.item())
+        self.losses.append(loss)
 
     def run(self, *watchers: Callable[["Trainer"], object]) -> "Trainer":
         """Train to the recipe's last step. Watchers are called after each, on the plain model."""

@@ -17,8 +17,8 @@ from llama_edu.training.recompute import recomputing
 TUNING = Recipe(
     steps=40, batch_size=4, seq_len=1024, learning_rate=5e-4, weight_decay=0.0, evaluate_every=10
 )
-KEPT_TOKENS = 512  # a batch with more than this recomputes its activations, to save memory
-PASS_TOKENS = 1024  # and its rows go through the model this many tokens at a time
+KEPT_TOKENS = 512  # a pass over more than this recomputes its activations, to save memory
+PASS_TOKENS = 1024  # a batch's rows go through the model this many tokens at a time
 
 
 def answer_losses(model: Any, batch: Example) -> Tensor:
@@ -29,13 +29,17 @@ def answer_losses(model: Any, batch: Example) -> Tensor:
 
     tokens, counts = batch.tokens.to(model.device), batch.mask[:, 1:].to(model.device)
     is_large = tokens.numel() > KEPT_TOKENS and torch.is_grad_enabled()
-    groups = tokens[:, :-1].split(max(1, PASS_TOKENS // tokens.shape[1]))
     with recomputing(model) if is_large else nullcontext():
-        stream = torch.cat([model.run_layers(rows) for rows in groups])[counts]
+        stream = model.run_layers(tokens[:, :-1])[counts]
     parts = zip(stream.split(KEPT_TOKENS), tokens[:, 1:][counts].split(KEPT_TOKENS), strict=True)
     if is_large:
         return torch.cat([checkpoint(losses, *part, use_reentrant=False) for part in parts])
     return torch.cat([losses(*part) for part in parts])
+
+
+def _passes(batch: Example) -> list[Example]:
+    rows = max(1, PASS_TOKENS // batch.tokens.shape[1])
+    return list(map(Example, batch.tokens.split(rows), batch.mask.split(rows)))
 
 
 class Tuner(Trainer):
@@ -64,9 +68,17 @@ class Tuner(Trainer):
         tuner.held_out[0] = tuner.evaluate()
         return tuner
 
-    def loss(self, step: int) -> Tensor:
-        batch = self.corpus.batch(step, self.recipe.batch_size, self.recipe.seed)
-        return answer_losses(self.model, batch).mean()
+    def step(self) -> None:
+        """Each pass goes backwards before the next begins, so more rows need no more memory."""
+        batch = self.corpus.batch(len(self.losses), self.recipe.batch_size, self.recipe.seed)
+        answers, mean = int(batch.mask[:, 1:].sum()), 0.0
+        self.optimizer.zero_grad()
+        for rows in _passes(batch):
+            with self.precision:
+                share = answer_losses(self.model, rows).sum() / answers
+            share.backward()
+            mean += share.item()
+        self.update(mean)
 
     @torch.no_grad()
     def evaluate(self) -> float:
@@ -75,4 +87,5 @@ class Tuner(Trainer):
             self.recipe.batch_size,
         )
         batches = (as_batch(examples[at : at + size]) for at in range(0, len(examples), size))
-        return float(torch.cat([answer_losses(self.model, batch) for batch in batches]).mean())
+        losses = [answer_losses(self.model, rows) for batch in batches for rows in _passes(batch)]
+        return float(torch.cat(losses).mean())

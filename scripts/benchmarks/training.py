@@ -87,7 +87,7 @@ def _tuners() -> dict[str, Callable[[], object]]:
     base: Any = transformers.AutoModelForCausalLM.from_pretrained(CHAT_MODEL, dtype=torch.float32)
     config = peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear")
 
-    class Theirs(Tuner):
+    class Theirs(Trainer):
         def loss(self, step: int) -> torch.Tensor:
             tokens, mask = (t.to(model.device) for t in self.corpus.batch(step, 4, 0))
             return self.model(tokens, labels=tokens.masked_fill(~mask, -100), use_cache=False).loss

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -43,7 +44,6 @@ def test_the_mask_has_each_reply_and_its_end_after_the_prompt_that_it_will_get(s
 @pytest.mark.parametrize("kept", [512, 8])
 def test_no_gradient_comes_from_a_prompt_or_a_pad(monkeypatch, kept):
     monkeypatch.setattr(tuner, "KEPT_TOKENS", kept)
-    monkeypatch.setattr(tuner, "PASS_TOKENS", kept)
     tokenizer = chat_tokenizer()
     model = small_model(vocab_size=tokenizer.vocab_size)
     examples = [training.as_examples(tokenizer, talk)[0] for talk in (TALK, TALK[1:3])]
@@ -56,6 +56,23 @@ def test_no_gradient_comes_from_a_prompt_or_a_pad(monkeypatch, kept):
     gradients = (torch.autograd.grad(total, list(model.parameters())) for total in (loss, alone))
     for ours, expected in zip(*gradients, strict=True):
         assert_close(ours, expected, 1e-3)
+
+
+@pytest.mark.parametrize("at_once", [1024, 8])
+def test_a_step_in_any_number_of_passes_weighs_every_answer_token_alike(monkeypatch, at_once):
+    monkeypatch.setattr(tuner, "PASS_TOKENS", at_once)
+    tokenizer, talks = chat_tokenizer(), [TALK, TALK[1:3]]
+    model = small_model(vocab_size=tokenizer.vocab_size)
+    recipe = replace(tuner.TUNING, batch_size=2, max_grad_norm=1e9)
+    trainer = training.Tuner.on(model, tokenizer, talks, talks, recipe)
+    for step in range(2):
+        loss = training.answer_losses(model, training.as_batch(trainer.corpus.train)).mean()
+        expected = torch.autograd.grad(loss, list(model.parameters()))
+        assert trainer.evaluate() == pytest.approx(loss.item(), rel=1e-5)
+        trainer.step()
+        assert trainer.losses[step] == pytest.approx(loss.item(), rel=1e-5)
+        for weight, gradient in zip(model.parameters(), expected, strict=True):
+            assert_close(weight.grad, gradient)
 
 
 def test_the_folder_opens_here_and_in_transformers(inputs, tmp_path, cli):
