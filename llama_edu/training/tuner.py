@@ -68,9 +68,15 @@ class Tuner(Trainer):
         tuner.held_out[0] = tuner.evaluate()
         return tuner
 
+    def _batch(self, step: int) -> Example:
+        return self.corpus.batch(step, self.recipe.batch_size, self.recipe.seed)
+
+    def loss(self, step: int) -> Tensor:
+        return answer_losses(self.model, self._batch(step)).mean()
+
     def step(self) -> None:
         """Each pass goes backwards before the next begins, so more rows need no more memory."""
-        batch = self.corpus.batch(len(self.losses), self.recipe.batch_size, self.recipe.seed)
+        batch = self._batch(len(self.losses))
         answers, mean = int(batch.mask[:, 1:].sum()), 0.0
         self.optimizer.zero_grad()
         for rows in _passes(batch):

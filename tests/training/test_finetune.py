@@ -69,6 +69,7 @@ def test_a_step_in_any_number_of_passes_weighs_every_answer_token_alike(monkeypa
         loss = training.answer_losses(model, training.as_batch(trainer.corpus.train)).mean()
         expected = torch.autograd.grad(loss, list(model.parameters()))
         assert trainer.evaluate() == pytest.approx(loss.item(), rel=1e-5)
+        assert trainer.loss(step).item() == pytest.approx(loss.item(), rel=1e-5)
         trainer.step()
         assert trainer.losses[step] == pytest.approx(loss.item(), rel=1e-5)
         for weight, gradient in zip(model.parameters(), expected, strict=True):
