@@ -136,16 +136,19 @@ def browser() -> None:
         keys = cycle(there_and_back(explorer))
         return [move_slider(explorer, key) for key in islice(keys, count)]
 
-    names = [name for name in GALLERY if name != "next_token"]  # which has no slider
     setup = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
     setup += "from gallery import GALLERY; from llama_edu import course"
-    sources = [setup, "chapter = course.start()", *(f"GALLERY[{n!r}](chapter)" for n in names)]
+    sources = [setup, "chapter = course.start()", *(f"GALLERY[{n!r}](chapter)" for n in GALLERY)]
     with jupyterlab() as lab:
         lab.open_cells(*sources)
         lab.run_all()
-        found = {name: lab.page.locator(EXPLORER).nth(i) for i, name in enumerate(names)}
+        found = {name: lab.page.locator(EXPLORER).nth(i) for i, name in enumerate(GALLERY)}
         for name, explorer in found.items():
-            row(name, f"{statistics.median(moves(explorer, 10)):.0f} ms")
+            explorer.locator("img").wait_for()
+            if explorer.locator(".noUi-handle").count():
+                row(name, f"{statistics.median(moves(explorer, 10)):.0f} ms")
+            else:
+                row(name, "no slider")
         frames, lag = found["clocks"].evaluate(_DRAG)
         row("a drag through 200 values", f"{frames} frames", f"the last {lag:.0f} ms after it ends")
         kernel = max(psutil.Process(lab.server_pid).children(), key=lambda p: p.memory_info().rss)
