@@ -143,6 +143,10 @@ _MOVE = """async (explorer, key) => {
 }"""
 
 
+def has_slider(explorer: Any) -> bool:
+    return bool(explorer.locator(".noUi-handle").count())
+
+
 def there_and_back(explorer: Any) -> list[str]:
     """The keys that move an explorer's first slider by one step, and then undo that."""
     handle = explorer.locator(".noUi-handle").first

@@ -129,7 +129,7 @@ def grading() -> None:
 
 def browser() -> None:
     """In Chromium, from a key press on a slider to the painted picture; a drag; 500 moves."""
-    from browser import EXPLORER, jupyterlab, move_slider, there_and_back
+    from browser import EXPLORER, has_slider, jupyterlab, move_slider, there_and_back
 
     def moves(explorer: Any, count: int) -> list[float]:
         explorer.scroll_into_view_if_needed()
@@ -145,7 +145,7 @@ def browser() -> None:
         found = {name: lab.page.locator(EXPLORER).nth(i) for i, name in enumerate(GALLERY)}
         for name, explorer in found.items():
             explorer.locator("img").wait_for()
-            if explorer.locator(".noUi-handle").count():
+            if has_slider(explorer):
                 row(name, f"{statistics.median(moves(explorer, 10)):.0f} ms")
             else:
                 row(name, "no slider")

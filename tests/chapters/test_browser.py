@@ -8,6 +8,7 @@ from browser import (
     RAW_FORMULAS,
     SHOW,
     SLIDE,
+    has_slider,
     jupyterlab,
     move_slider,
     presses,
@@ -21,7 +22,7 @@ pytestmark = NEEDS_A_BROWSER
 
 def change_a_control(explorer):
     explorer.scroll_into_view_if_needed()
-    if explorer.locator(".noUi-handle").count():
+    if has_slider(explorer):
         move_slider(explorer, there_and_back(explorer)[0])
     else:
         explorer.locator("input[type=text]").fill("$x$ <b> 中文 🦙")
